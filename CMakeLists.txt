@@ -1,0 +1,21 @@
+cmake_minimum_required(VERSION 3.22)
+project(Tovrin VERSION 0.1.0 LANGUAGES CXX)
+
+option(TOVRIN_DOWNLOADS "Download models from the Hugging Face hub (needs libcurl)" ON)
+option(TOVRIN_TESTS "Build the tests (needs GoogleTest and RapidCheck)" OFF)
+option(TOVRIN_FUZZERS "Build the libFuzzer harnesses (needs Clang)" OFF)
+option(TOVRIN_WERROR "Treat warnings as errors" OFF)
+set(TOVRIN_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
+
+include(cmake/toolchain.cmake)
+include(cmake/dependencies.cmake)
+
+add_subdirectory(src)
+add_subdirectory(apps/cli)
+if(TOVRIN_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(TOVRIN_FUZZERS)
+  add_subdirectory(tests/fuzz)
+endif()

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "backends/device_profile.h"
+#include "backends/kernel.h"
+#include "state/page_pool.h"
+
+namespace tovrin {
+
+struct StepLimits {
+  size_t context = 0;  // positions in each sequence
+  size_t batch = 0;    // tokens in a step
+  size_t outputs = 0;  // rows of logits in a step
+  size_t sequences = 0;
+};
+
+struct MemoryPlan {
+  uint64_t weight_bytes = 0;
+  uint64_t state_bytes = 0;  // with every context full; committed as it is used
+  uint64_t arena_bytes = 0;  // the values that pass between ops
+  uint64_t scratch_bytes = 0;
+
+  uint64_t total_bytes() const { return weight_bytes + state_bytes + arena_bytes + scratch_bytes; }
+};
+
+// Everything that is decided before a weight is read.
+struct Plan {
+  DeviceProfile device;
+  StepLimits limits;
+  MemoryPlan memory;
+  std::vector<PoolShape> pools;       // for each kind of state in the graph
+  std::vector<size_t> value_offsets;  // for each value, in bytes from the start of the arena
+  KernelChoices kernels;
+
+  bool fits() const { return memory.total_bytes() <= device.memory_bytes; }
+};
+
+}  // namespace tovrin

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+
+namespace tovrin {
+
+// A regular file, open for reading. It is read rather than mapped: a file that shrinks or a failing disk is then an
+// error instead of SIGBUS, and source pages never count as our memory.
+class File {
+ public:
+  explicit File(std::filesystem::path path);
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+  ~File();
+
+  const std::filesystem::path& path() const { return path_; }
+  uint64_t size() const { return size_; }
+
+  // Fills `out` or throws. Safe to call from several threads.
+  void read(uint64_t offset, std::span<std::byte> out) const;
+
+ private:
+  std::filesystem::path path_;
+  int descriptor_;
+  uint64_t size_ = 0;
+};
+
+// The bytes of a file or pipe, refusing more than `limit_bytes`.
+std::string read_file(const std::filesystem::path& path, uint64_t limit_bytes);
+
+}  // namespace tovrin

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace tovrin {
+
+// "608.2 MiB"
+std::string format_bytes(uint64_t bytes);
+
+// Changes ASCII letters only.
+std::string to_lower(std::string_view text);
+bool equal_ignoring_case(std::string_view a, std::string_view b);
+
+}  // namespace tovrin

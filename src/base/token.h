@@ -1,0 +1,9 @@
+#pragma once
+
+#include <cstdint>
+
+namespace tovrin {
+
+using Token = int32_t;
+
+}  // namespace tovrin

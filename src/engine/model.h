@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "backends/plan.h"
+#include "base/progress.h"
+#include "base/token.h"
+#include "formats/checkpoint.h"
+
+namespace tovrin {
+
+class Session;
+
+struct ModelOptions {
+  std::string device = "auto";
+  std::string cpu_isa;   // the best instruction set to use; empty for all that the CPU has
+  size_t threads = 0;    // 0 for the cores that we may use
+  size_t context = 0;    // positions in each sequence; 0 for the trained context, or as much of it as fits
+  size_t batch = 512;    // tokens in a step
+  size_t outputs = 1;    // rows of logits in a step
+  size_t sequences = 1;  // sessions at a time
+  std::optional<uint64_t> memory_bytes;  // instead of what the system says is available
+};
+
+// Works out memory and kernels without reading a weight. A plan that does not fit is returned too.
+Plan plan_model(const Checkpoint& checkpoint, const ModelOptions& options);
+
+// One sequence's share of a step.
+struct Chunk {
+  Session* session = nullptr;
+  std::span<const Token> tokens;
+  size_t outputs = 0;  // logits are wanted for this many of the last tokens
+};
+
+// A loaded model. One thread at a time may use it and its sessions.
+class Model {
+ public:
+  // Refuses a model that does not fit, with the figures and the settings that would.
+  Model(const Checkpoint& checkpoint, const ModelOptions& options, const Progress& progress = {});
+  ~Model();
+
+  const Plan& plan() const;
+  size_t vocabulary_size() const;
+
+  // Runs any mix of chunks from different sessions, and returns finite logits of [outputs, vocabulary] in the chunks'
+  // order, valid until the next step. The tokens are tentative until their sessions commit them.
+  std::span<const float> step(std::span<const Chunk> chunks);
+
+ private:
+  friend class Session;
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace tovrin

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+
+namespace tovrin {
+
+// The values are GGUF's type ids.
+enum class WeightFormat : uint8_t { F32 = 0, F16 = 1, Q4_0 = 2, Q5_0 = 6, Q8_0 = 8, Q4_K = 12, Q6_K = 14, BF16 = 30 };
+
+// A row of weights is a whole number of blocks. Blocks need no alignment.
+struct FormatInfo {
+  WeightFormat format;
+  std::string_view name;
+  size_t block_weights;
+  size_t block_bytes;
+  void (*decode)(const std::byte* blocks, std::span<float> weights);
+  void (*encode)(std::span<const float> weights, std::byte* blocks);  // null where we only read the format
+
+  bool is_float() const { return block_weights == 1; }
+  size_t row_bytes(size_t columns) const { return columns / block_weights * block_bytes; }
+};
+
+std::span<const FormatInfo> weight_formats();
+const FormatInfo& format_info(WeightFormat format);
+std::optional<WeightFormat> find_format(std::string_view name);  // in any letter case
+
+}  // namespace tovrin
