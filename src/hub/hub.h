@@ -1,0 +1,54 @@
+// Models by name: paths, and repositories on the Hugging Face hub, kept in the cache that huggingface_hub uses.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/progress.h"
+
+namespace tovrin {
+
+struct HubSettings {
+  std::filesystem::path cache;
+  std::string endpoint = "https://huggingface.co";
+  std::string token;
+  std::filesystem::path token_file;  // Read only if `token` is empty and a request is about to be made.
+  bool offline = false;
+  std::chrono::seconds stall_timeout{30};  // A connection that stays silent for this long is tried again.
+  std::filesystem::path certificate_file;  // Both empty: the system's certificates.
+  std::filesystem::path certificate_folder;
+
+  // Reads the variables that docs/downloads.md lists. Touches no file and never throws.
+  static HubSettings from_environment();
+};
+
+// kText is the tokenizer, the template and the settings. A GGUF file holds them beside its weights, so it comes whole.
+enum class ModelParts { kAll, kText };
+
+struct CachedModel {
+  std::string name;  // "org/repo" or "org/repo:QUANT", as the functions below take it.
+  std::filesystem::path path;
+  uint64_t size_bytes = 0;
+  bool complete = true;  // False if weights are missing.
+};
+
+// The file or folder that `name` means. An existing path is returned as it is. "org/repo[:QUANT]" comes from the cache
+// without using the network, or else is downloaded. `progress` gets a file's name and bytes, and is also called while
+// nothing arrives, so that it can cancel; `total` is 0 while the hub is being asked what the repository holds.
+std::filesystem::path resolve_model(std::string_view name, const HubSettings& settings, ModelParts parts,
+                                    const Progress& progress);
+
+// Brings "org/repo[:QUANT]" up to date with the hub, downloading only what has changed.
+CachedModel pull_model(std::string_view name, const HubSettings& settings, const Progress& progress);
+
+// The GGUF and safetensors models in the cache, whichever tool downloaded them, sorted by name.
+std::vector<CachedModel> list_models(const HubSettings& settings);
+
+// Removes a whole repository, or one QUANT of it, from the cache. Returns the bytes freed.
+uint64_t remove_model(std::string_view name, const HubSettings& settings);
+
+}  // namespace tovrin
