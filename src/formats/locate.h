@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string_view>
+
+#include "base/json.h"
+
+namespace tovrin {
+
+struct ModelLocation {
+  enum class Kind : uint8_t { Gguf, HuggingFaceFolder };
+
+  Kind kind;
+  std::filesystem::path path;  // the GGUF file (the first shard of a split one), or the folder
+};
+
+// Takes a GGUF file or any shard of one, a folder that holds one GGUF model, a Hugging Face folder, or a .json or
+// .safetensors file in such a folder. A Hugging Face folder has config.json or tokenizer.json.
+ModelLocation locate_model(const std::filesystem::path& path);
+
+// Throws if a file that starts with `first_bytes` (256 are plenty) is what a failed download leaves behind: nothing,
+// a Git LFS pointer or a web page. The message names `path`.
+void refuse_placeholder(const std::filesystem::path& path, std::string_view first_bytes);
+
+// Reads a file that holds a JSON object of at most 64 MiB. Errors name the file.
+Json read_json_file(const std::filesystem::path& path);
+
+}  // namespace tovrin
