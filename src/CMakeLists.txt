@@ -25,3 +25,11 @@ tovrin_library(state state tovrin_base)
 tovrin_library(backends backends tovrin_graph tovrin_state)
 tovrin_library(plan plan tovrin_backends)
 tovrin_library(engine engine tovrin_plan tovrin_models tovrin_chat)
+
+# Each file in isa/ is compiled for its own instruction set, and is empty on other processors. Kernels rely on inlining
+# and unrolling, so they are optimised in every build type. Source flags come last on the command line, so they win.
+file(GLOB isa_sources CONFIGURE_DEPENDS backends/cpu/isa/*.cpp)
+set_property(SOURCE ${isa_sources} APPEND PROPERTY COMPILE_OPTIONS $<IF:$<CONFIG:Release>,-O3,-O2>)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  set_property(SOURCE backends/cpu/isa/avx2.cpp APPEND PROPERTY COMPILE_OPTIONS -mavx2 -mfma -mf16c)
+endif()
