@@ -1,0 +1,70 @@
+"""Runs the built program, $TOVRIN, apart from the user's home, cache and network settings."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+STATUSES = (0, 1, 2, 130)
+CRASH_REPORT = re.compile(r"Sanitizer|runtime error:|internal error")
+INHERITED = re.compile(r"PATH|TMPDIR|TERMINFO.*|(DY)?LD_LIBRARY_PATH|[A-Z]+SAN_.*")
+
+
+class Tovrin:
+    """`tovrin("run", model, "-p", "Hi")` runs the program, checks its exit status and returns the finished process."""
+
+    def __init__(self, home: Path):
+        self.program = Path(os.environ.get("TOVRIN", ROOT / "build" / "tovrin")).resolve()
+        self.home = home
+        self.env = {name: value for name, value in os.environ.items() if INHERITED.fullmatch(name)}
+        # Tests of downloads point HF_ENDPOINT at their own server. No other test can reach the real hub.
+        self.env |= {"HOME": str(home), "HF_HOME": str(home / "huggingface"), "HF_ENDPOINT": "file:///no-hub"}
+
+    def start(self, *args, env=None, **options) -> subprocess.Popen:
+        """Starts the program. `env` adds variables, and a value of None removes one."""
+        variables = {name: str(value) for name, value in (self.env | (env or {})).items() if value is not None}
+        defaults = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen([self.program, *map(argument, args)], env=variables, **defaults | options)
+
+    def finish(self, process, *, status=0, input=b"", timeout=120) -> subprocess.CompletedProcess:
+        """Waits for a started program, and fails on a signal, a sanitizer's report or any status but `status`."""
+        with process:
+            try:
+                output = process.communicate(input.encode() if isinstance(input, str) else input, timeout)
+            finally:
+                process.kill()
+        stdout, stderr = ((stream or b"").decode() for stream in output)
+        assert process.returncode in STATUSES, stderr
+        assert not CRASH_REPORT.search(stderr), stderr
+        assert status is None or process.returncode == status, stderr
+        return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+    def __call__(self, *args, status=0, input=b"", timeout=120, **options) -> subprocess.CompletedProcess:
+        return self.finish(self.start(*args, **options), status=status, input=input, timeout=timeout)
+
+    def error(self, *args, status=1, **options) -> str:
+        """Expects a failure with exactly one error message, and returns it."""
+        stderr = self(*args, status=status, **options).stderr
+        _, *messages = re.split(r"^error: ", stderr, flags=re.MULTILINE)
+        assert len(messages) == 1, stderr
+        return messages[0].strip()
+
+
+def argument(value) -> str | bytes:
+    return value if isinstance(value, bytes) else str(value)
+
+
+@pytest.fixture
+def tovrin(tmp_path) -> Tovrin:
+    home = tmp_path / "home"
+    home.mkdir()
+    return Tovrin(home)
+
+
+@pytest.fixture(scope="session")
+def models() -> Path:
+    """The folder of small random models."""
+    return ROOT / "tests" / "data" / "models"
