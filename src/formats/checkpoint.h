@@ -25,6 +25,8 @@ struct TextAssets {
   SamplerSettings sampler;                            // the model's own generation settings
 };
 
+using TensorMap = std::map<std::string, Tensor, std::less<>>;
+
 // A model as stored, with its format's quirks absorbed: tensors have GGUF's names, q and k are in half-split order,
 // and norm gains multiply as they stand. Every extent has been checked against its file.
 struct Checkpoint {
@@ -32,7 +34,7 @@ struct Checkpoint {
   std::string container;  // "GGUF" or "safetensors"
   std::string name;       // for display
   ModelSettings settings;
-  std::map<std::string, Tensor, std::less<>> tensors;
+  TensorMap tensors;
 };
 
 // `path` is a GGUF file, any shard of a split one, or a Hugging Face folder. Reads no weights and no vocabulary.

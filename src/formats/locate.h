@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <filesystem>
 #include <string_view>
+#include <vector>
 
+#include "base/file.h"
 #include "base/json.h"
 
 namespace tovrin {
@@ -19,9 +21,16 @@ struct ModelLocation {
 // .safetensors file in such a folder. A Hugging Face folder has config.json or tokenizer.json.
 ModelLocation locate_model(const std::filesystem::path& path);
 
+// Unlike std::filesystem's own functions, these throw nothing but Error.
+bool path_exists(const std::filesystem::path& path);
+std::vector<std::filesystem::path> list_folder(const std::filesystem::path& folder);  // sorted
+
+[[noreturn]] void fail_missing_shard(const std::filesystem::path& path);
+
 // Throws if a file that starts with `first_bytes` (256 are plenty) is what a failed download leaves behind: nothing,
 // a Git LFS pointer or a web page. The message names `path`.
 void refuse_placeholder(const std::filesystem::path& path, std::string_view first_bytes);
+void refuse_placeholder(const File& file);
 
 // Reads a file that holds a JSON object of at most 64 MiB. Errors name the file.
 Json read_json_file(const std::filesystem::path& path);

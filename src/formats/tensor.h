@@ -1,10 +1,13 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
+#include "base/file.h"
 #include "quant/format.h"
 
 namespace tovrin {
@@ -23,6 +26,14 @@ struct Tensor {
   size_t row_bytes() const { return format_info(format).row_bytes(columns); }
   size_t bytes() const { return rows * row_bytes(); }
 };
+
+// A tensor whose rows lie one after another from `offset`. Throws unless its shape is within the limits, its rows are
+// whole blocks, and the file holds all of it.
+Tensor stored_tensor(std::string name, WeightFormat format, uint64_t rows, uint64_t columns,
+                     std::shared_ptr<const File> file, uint64_t offset);
+
+// Some of a tensor's rows.
+Tensor row_range(Tensor tensor, size_t first_row, size_t rows);
 
 // Decodes the whole tensor. For norms, biases and tests.
 std::vector<float> read_floats(const Tensor& tensor);

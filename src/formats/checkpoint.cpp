@@ -1,0 +1,31 @@
+#include "formats/checkpoint.h"
+
+#include <utility>
+
+#include "base/error.h"
+#include "formats/gguf/gguf_checkpoint.h"
+#include "formats/huggingface/folder_checkpoint.h"
+#include "formats/locate.h"
+
+namespace tovrin {
+
+Checkpoint open_checkpoint(const std::filesystem::path& path) {
+  const ModelLocation location = locate_model(path);
+  return location.kind == ModelLocation::Kind::Gguf ? open_gguf_checkpoint(location.path)
+                                                    : open_folder_checkpoint(location.path);
+}
+
+size_t quantize_matrices(Checkpoint& checkpoint, WeightFormat format) {
+  const FormatInfo& target = format_info(format);
+  if (target.encode == nullptr) fail("weights cannot be converted to {}. Choose Q8_0 or Q4_0", target.name);
+  size_t count = 0;
+  for (auto& [name, tensor] : checkpoint.tensors) {
+    const bool is_float_matrix = format_info(tensor.format).is_float() && tensor.rows > 1;
+    if (!is_float_matrix || tensor.format == format || tensor.columns % target.block_weights != 0) continue;
+    tensor = converted(std::move(tensor), format);
+    ++count;
+  }
+  return count;
+}
+
+}  // namespace tovrin

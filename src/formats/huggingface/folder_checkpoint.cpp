@@ -1,0 +1,211 @@
+#include "formats/huggingface/folder_checkpoint.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <array>
+#include <set>
+#include <system_error>
+#include <utility>
+
+#include "base/error.h"
+#include "formats/huggingface/config.h"
+#include "formats/huggingface/safetensors.h"
+#include "formats/locate.h"
+#include "formats/model_limits.h"
+#include "formats/reader_support.h"
+
+namespace tovrin {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kEmbedding = "token_embd.weight";
+constexpr std::string_view kHead = "output.weight";
+
+std::vector<fs::path> listed_shards(const fs::path& index_path) {
+  const Json index = read_json_file(index_path);
+  const auto map = index.find("weight_map");
+  if (map == index.end() || !map->is_object() || map->empty()) {
+    fail("{} has no weight_map that lists the tensors. Download it again", index_path.string());
+  }
+  std::set<std::string> names;
+  for (const Json& value : *map) {
+    const std::string name = value.is_string() ? value.get<std::string>() : "";
+    if (!is_plain_name(name) || name.find_first_of("/\\") != std::string::npos) {
+      fail("{} lists the shard {}, but shards must be files in the same folder", index_path.string(), quote(name));
+    }
+    names.insert(name);
+  }
+  if (names.size() > kMaxShards) fail("{} lists more than {} shards", index_path.string(), kMaxShards);
+  std::vector<fs::path> shards;
+  for (const std::string& name : names) {
+    shards.push_back(index_path.parent_path() / name);
+    if (!path_exists(shards.back())) fail_missing_shard(shards.back());
+  }
+  return shards;
+}
+
+// In transformers' order of preference.
+std::vector<fs::path> weight_files(const fs::path& folder) {
+  const fs::path whole = folder / "model.safetensors";
+  const fs::path index = folder / "model.safetensors.index.json";
+  if (path_exists(whole)) return {whole};
+  if (path_exists(index)) return listed_shards(index);
+  for (const fs::path& file : list_folder(folder)) {
+    const std::string name = file.filename().string();
+    if (name.starts_with("model-") && name.ends_with(".safetensors")) fail_missing_shard(index);
+    if (name.starts_with("pytorch_model") && name.ends_with(".bin")) {
+      fail("{} is a PyTorch pickle, which Tovrin does not read. Download the model as safetensors or GGUF",
+           file.string());
+    }
+  }
+  fail("{} has no weights: expected model.safetensors or model.safetensors.index.json. Download the whole model",
+       folder.string());
+}
+
+bool remove_prefix(std::string_view& text, std::string_view prefix) {
+  if (!text.starts_with(prefix)) return false;
+  text.remove_prefix(prefix.size());
+  return true;
+}
+
+// GGUF's name for a module of the model or of a layer, or nothing.
+std::string_view module_name(std::string_view module, bool in_layer, bool is_gemma) {
+  using Names = std::pair<std::string_view, std::string_view>;
+  static constexpr std::array<Names, 3> kModelNames{
+      {{"embed_tokens", "token_embd"}, {"norm", "output_norm"}, {"lm_head", "output"}}};
+  static constexpr std::array<Names, 13> kLayerNames{{
+      {"input_layernorm", "attn_norm"},
+      {"self_attn.q_proj", "attn_q"},
+      {"self_attn.k_proj", "attn_k"},
+      {"self_attn.v_proj", "attn_v"},
+      {"self_attn.o_proj", "attn_output"},
+      {"self_attn.q_norm", "attn_q_norm"},
+      {"self_attn.k_norm", "attn_k_norm"},
+      {"post_attention_layernorm", "post_attention_norm"},
+      {"pre_feedforward_layernorm", "ffn_norm"},
+      {"post_feedforward_layernorm", "post_ffw_norm"},
+      {"mlp.gate_proj", "ffn_gate"},
+      {"mlp.up_proj", "ffn_up"},
+      {"mlp.down_proj", "ffn_down"},
+  }};
+  // Only in Gemma does this norm act on the attention's output. Elsewhere it is the feed-forward layer's own.
+  if (in_layer && !is_gemma && module == "post_attention_layernorm") return "ffn_norm";
+  const auto names = in_layer ? std::span<const Names>(kLayerNames) : std::span<const Names>(kModelNames);
+  const auto found = std::ranges::find(names, module, &Names::first);
+  return found == names.end() ? "" : found->second;
+}
+
+// GGUF's name for a tensor, or nothing for one that the text model leaves aside.
+std::optional<std::string> tensor_name(std::string_view stored_name, const std::string& architecture) {
+  std::string_view name = stored_name;
+  // Multimodal checkpoints have nested the text model as both language_model.model and model.language_model.
+  while (remove_prefix(name, "model.") || remove_prefix(name, "language_model.")) {
+  }
+  if (name.starts_with("vision_tower.") || name.starts_with("multi_modal_projector.") || name.ends_with(".inv_freq")) {
+    return std::nullopt;
+  }
+
+  std::string layer;
+  if (remove_prefix(name, "layers.")) {
+    layer = fmt::format("blk.{}.", name.substr(0, name.find('.')));
+    name.remove_prefix(name.find('.') + 1);
+  }
+  const size_t dot = std::min(name.rfind('.'), name.size());
+  const std::string_view kind = name.substr(dot);
+  const std::string_view module = module_name(name.substr(0, dot), !layer.empty(), architecture == "gemma3");
+  if (module.empty() || (kind != ".weight" && kind != ".bias")) {
+    fail("tensor {} is no part of a {} language model. Choose another model", stored_name, architecture);
+  }
+  return fmt::format("{}{}{}", layer, module, kind);
+}
+
+// Gemma's norms multiply by 1 + w. The sum would lose most of w's bits in a 16-bit format.
+Tensor plus_one(const Tensor& stored) {
+  Tensor tensor{stored.name, WeightFormat::F32, stored.rows, stored.columns};
+  tensor.read_rows = [stored](size_t first_row, size_t count, std::byte* out) {
+    std::vector<float> gains = read_floats(row_range(stored, first_row, count));
+    for (float& gain : gains) gain += 1;
+    format_info(WeightFormat::F32).encode(gains, out);
+  };
+  return tensor;
+}
+
+void add_tensors(const SafetensorsFile& file, const std::string& architecture, TensorMap& tensors) {
+  for (const SafetensorsFile::Entry& entry : file.entries()) {
+    const std::optional<std::string> name = tensor_name(entry.name, architecture);
+    if (!name) continue;
+    Tensor tensor = file.tensor(entry);
+    tensor.name = *name;
+    if (architecture == "gemma3" && name->ends_with("norm.weight")) tensor = plus_one(tensor);
+    if (!tensors.emplace(*name, std::move(tensor)).second) {
+      fail("tensor {} occurs twice in the model. Download it again", entry.name);
+    }
+    if (tensors.size() > kMaxTensors) fail("the model has more than {} tensors", kMaxTensors);
+  }
+}
+
+// Judges by a sample of rows, since opening must not read whole matrices. Training changes every row of a head.
+bool looks_the_same(const Tensor& a, const Tensor& b) {
+  constexpr size_t kSamples = 16;
+  if (a.rows != b.rows || a.columns != b.columns) return false;
+  for (size_t sample = 0; sample < kSamples; ++sample) {
+    const size_t row = (a.rows - 1) * sample / (kSamples - 1);
+    if (read_floats(row_range(a, row, 1)) != read_floats(row_range(b, row, 1))) return false;
+  }
+  return true;
+}
+
+// A tied matrix may be saved under either name or both. As in transformers, two that differ are not tied after all.
+void tie_head(TensorMap& tensors) {
+  const auto head = tensors.find(kHead);
+  if (head == tensors.end()) return;
+  const auto [embedding, was_missing] = tensors.emplace(kEmbedding, head->second);
+  embedding->second.name = kEmbedding;
+  if (was_missing || looks_the_same(embedding->second, head->second)) tensors.erase(head);
+}
+
+// In the hub's cache a folder is models--ORG--NAME/snapshots/COMMIT.
+std::string display_name(const fs::path& folder) {
+  std::error_code ignored;
+  const fs::path full = fs::canonical(folder, ignored);
+  std::string repository = full.parent_path().parent_path().filename().string();
+  if (full.parent_path().filename() != "snapshots" || !repository.starts_with("models--")) {
+    return full.filename().string();
+  }
+  repository.erase(0, std::string_view("models--").size());
+  if (const size_t dashes = repository.find("--"); dashes != std::string::npos) repository.replace(dashes, 2, "/");
+  return repository;
+}
+
+}  // namespace
+
+Checkpoint open_folder_checkpoint(const fs::path& folder) {
+  const fs::path config_path = folder / "config.json";
+  if (!path_exists(config_path)) {
+    if (path_exists(folder / "adapter_config.json")) {
+      fail("{} holds a LoRA adapter, not a model. Merge it into its base model first", folder.string());
+    }
+    fail("{} is missing. Download the model's whole folder", config_path.string());
+  }
+  const Json json = read_json_file(config_path);
+  FolderConfig config = with_subject(config_path.string(), [&] { return read_folder_config(json); });
+
+  Checkpoint checkpoint{folder, "safetensors", display_name(folder), std::move(config.settings)};
+  for (const fs::path& path : weight_files(folder)) {
+    const SafetensorsFile file(path);
+    with_subject(path.string(), [&] { add_tensors(file, checkpoint.settings.architecture, checkpoint.tensors); });
+  }
+  if (config.tied_head) {
+    tie_head(checkpoint.tensors);
+  } else if (!checkpoint.tensors.contains(kHead)) {
+    fail(
+        "{}: lm_head.weight is missing, and config.json does not tie it to the embedding. Choose a model that "
+        "generates text",
+        folder.string());
+  }
+  return checkpoint;
+}
+
+}  // namespace tovrin

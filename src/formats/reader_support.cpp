@@ -1,0 +1,77 @@
+#include "formats/reader_support.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "base/error.h"
+#include "formats/model_limits.h"
+
+namespace tovrin {
+namespace {
+
+void check_rope(const RopeSettings& rope, size_t head_dim) {
+  if (rope.width % 2 != 0 || rope.width > head_dim) {
+    fail("RoPE turns {} elements of a head of {}, but it needs an even number that fits", rope.width, head_dim);
+  }
+  if (rope.base <= 1) fail("RoPE's base is {}, but it must be above 1", rope.base);
+  for (const float divisor : rope.divisors) positive_float("a divisor of RoPE's frequencies", divisor);
+  positive_float("RoPE's attention factor", rope.magnitude);
+}
+
+}  // namespace
+
+std::string quote(std::string_view text) {
+  constexpr size_t kShownBytes = 100;
+  return fmt::format("{:?}{}", text.substr(0, kShownBytes), text.size() > kShownBytes ? "..." : "");
+}
+
+bool is_plain_name(std::string_view text) {
+  return !text.empty() && text.size() <= 256 && std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; });
+}
+
+size_t positive_size(std::string_view key, int64_t value, size_t limit) {
+  if (value < 1 || static_cast<size_t>(value) > limit) fail("{} is {}, but it must be from 1 to {}", key, value, limit);
+  return static_cast<size_t>(value);
+}
+
+float positive_float(std::string_view key, double value) {
+  const bool in_range = value >= std::numeric_limits<float>::min() && value <= std::numeric_limits<float>::max();
+  if (!in_range) fail("{} is {:g}, but it must be a positive, finite number", key, value);
+  return static_cast<float>(value);
+}
+
+void fail_unsupported(std::string_view key, std::string_view feature) {
+  fail("{} asks for {}, which Tovrin does not support. Choose another model", key, feature);
+}
+
+void scale_linearly(RopeSettings& rope, float factor) {
+  if (factor == 1) return;
+  rope.divisors.resize(rope.width / 2, 1);
+  for (float& divisor : rope.divisors) divisor *= factor;
+}
+
+float yarn_magnitude(double factor, double weight) {
+  return factor <= 1 ? 1 : positive_float("YaRN's attention factor", 1 + 0.1 * weight * std::log(factor));
+}
+
+std::vector<size_t> periodic_windows(size_t layers, size_t window, size_t period) {
+  std::vector<size_t> windows(layers, window);
+  for (size_t layer = period - 1; layer < layers; layer += period) windows[layer] = 0;
+  return windows;
+}
+
+void complete_settings(ModelSettings& settings) {
+  if (settings.heads % settings.kv_heads != 0) {
+    fail("{} attention heads cannot share {} key and value heads equally", settings.heads, settings.kv_heads);
+  }
+  check_rope(settings.rope, settings.head_dim);
+  check_rope(settings.window_rope, settings.head_dim);
+
+  // Publishers tell their users to switch YaRN on without touching the stated context.
+  const RopeSettings::Yarn& yarn = settings.rope.yarn;
+  const double reach = std::min<double>(yarn.factor * static_cast<double>(yarn.original_context), kMaxContext);
+  settings.trained_context = std::max(settings.trained_context, static_cast<size_t>(reach));
+}
+
+}  // namespace tovrin

@@ -1,0 +1,75 @@
+#include "quant/format.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
+
+#include "base/error.h"
+#include "base/string_utils.h"
+#include "quant/bf16.h"
+#include "quant/f16.h"
+#include "quant/f32.h"
+#include "quant/q4_0.h"
+#include "quant/q4_k.h"
+#include "quant/q5_0.h"
+#include "quant/q6_k.h"
+#include "quant/q8_0.h"
+
+namespace tovrin {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "blocks are copied straight from little-endian files");
+
+template <typename Block>
+void decode_blocks(const std::byte* blocks, std::span<float> weights) {
+  TOVRIN_ASSERT(weights.size() % Block::kWeights == 0);
+  for (size_t i = 0; i < weights.size() / Block::kWeights; ++i) {
+    Block block;
+    std::memcpy(&block, blocks + i * sizeof(Block), sizeof(Block));
+    block.decode(weights.data() + i * Block::kWeights);
+  }
+}
+
+template <typename Block>
+void encode_blocks(std::span<const float> weights, std::byte* blocks) {
+  TOVRIN_ASSERT(weights.size() % Block::kWeights == 0);
+  for (size_t i = 0; i < weights.size() / Block::kWeights; ++i) {
+    const Block block = Block::encode(weights.data() + i * Block::kWeights);
+    std::memcpy(blocks + i * sizeof(Block), &block, sizeof(Block));
+  }
+}
+
+template <typename Block>
+constexpr FormatInfo describe(WeightFormat format, std::string_view name) {
+  FormatInfo info{format, name, Block::kWeights, sizeof(Block), decode_blocks<Block>, nullptr};
+  if constexpr (requires(const float* weights) { Block::encode(weights); }) info.encode = encode_blocks<Block>;
+  return info;
+}
+
+// The layouts are ggml's.
+constexpr std::array kFormats{
+    describe<BlockF32>(WeightFormat::F32, "F32"),    describe<BlockF16>(WeightFormat::F16, "F16"),
+    describe<BlockBF16>(WeightFormat::BF16, "BF16"), describe<BlockQ4_0>(WeightFormat::Q4_0, "Q4_0"),
+    describe<BlockQ5_0>(WeightFormat::Q5_0, "Q5_0"), describe<BlockQ8_0>(WeightFormat::Q8_0, "Q8_0"),
+    describe<BlockQ4_K>(WeightFormat::Q4_K, "Q4_K"), describe<BlockQ6_K>(WeightFormat::Q6_K, "Q6_K"),
+};
+
+}  // namespace
+
+std::span<const FormatInfo> weight_formats() { return kFormats; }
+
+const FormatInfo& format_info(WeightFormat format) {
+  const auto info = std::ranges::find(kFormats, format, &FormatInfo::format);
+  TOVRIN_ASSERT(info != kFormats.end());
+  return *info;
+}
+
+std::optional<WeightFormat> find_format(std::string_view name) {
+  for (const FormatInfo& info : kFormats) {
+    if (equal_ignoring_case(info.name, name)) return info.format;
+  }
+  return std::nullopt;
+}
+
+}  // namespace tovrin
