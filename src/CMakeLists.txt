@@ -1,6 +1,9 @@
 # One static library for each folder. A library links only to those above it.
 function(tovrin_library name folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(NOT TOVRIN_DOWNLOADS)
+    list(FILTER sources EXCLUDE REGEX "/hub/remote/[^/]*$")
+  endif()
   if(NOT sources)
     add_library(tovrin_${name} INTERFACE)
     target_link_libraries(tovrin_${name} INTERFACE ${ARGN})
@@ -25,6 +28,11 @@ tovrin_library(state state tovrin_base)
 tovrin_library(backends backends tovrin_graph tovrin_state)
 tovrin_library(plan plan tovrin_backends)
 tovrin_library(engine engine tovrin_plan tovrin_models tovrin_chat)
+
+target_compile_definitions(tovrin_hub PRIVATE TOVRIN_DOWNLOADS=$<IF:$<BOOL:${TOVRIN_DOWNLOADS}>,true,false>)
+if(TOVRIN_DOWNLOADS)
+  target_link_libraries(tovrin_hub PRIVATE CURL::libcurl OpenSSL::Crypto)
+endif()
 
 # Each file in isa/ is compiled for its own instruction set, and is empty on other processors. Kernels rely on inlining
 # and unrolling, so they are optimised in every build type. Source flags come last on the command line, so they win.

@@ -1,6 +1,3 @@
-find_package(GTest REQUIRED)
-find_package(rapidcheck REQUIRED)
-
 # One program for each folder of tests, named after the library that it tests.
 foreach(name base quant tokenizer jinja chat sampling formats hub state backends engine)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
@@ -10,6 +7,8 @@ foreach(name base quant tokenizer jinja chat sampling formats hub state backends
   add_executable(${name}_test ${sources})
   target_include_directories(${name}_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_compile_definitions(${name}_test PRIVATE TOVRIN_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+  # Tests spend their time in the libraries, so optimising their own code costs far more than it saves.
+  target_compile_options(${name}_test PRIVATE $<$<CONFIG:Release>:-O0>)
   target_link_libraries(${name}_test PRIVATE tovrin_${name} GTest::gmock GTest::gtest_main rapidcheck)
   add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")

@@ -1,0 +1,187 @@
+#include "hub/cache.h"
+
+#include <algorithm>
+#include <random>
+#include <tuple>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/string_utils.h"
+#include "base/writable_file.h"
+#include "hub/names.h"
+
+namespace tovrin {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kFolderPrefix = "models--";
+constexpr uint64_t kMaxRefBytes = 4096;
+
+// What `Iterator` finds in `folder`, sorted. A folder that is missing or private holds nothing.
+template <typename Iterator = fs::directory_iterator>
+std::vector<fs::path> entries(const fs::path& folder) {
+  std::error_code unreadable;
+  std::vector<fs::path> paths(Iterator(folder, fs::directory_options::skip_permission_denied, unreadable), Iterator());
+  std::ranges::sort(paths);
+  return paths;
+}
+
+std::vector<fs::path> entries_below(const fs::path& folder) {
+  return entries<fs::recursive_directory_iterator>(folder);
+}
+
+// Where a link points, following no further link. Any other file stands for itself.
+fs::path link_target(const fs::path& path) {
+  const fs::path target = fs::is_symlink(path) ? path.parent_path() / fs::read_symlink(path) : path;
+  return fs::weakly_canonical(target.parent_path()) / target.filename();
+}
+
+uint64_t remove_file(const fs::path& path) {
+  const uint64_t bytes = fs::is_symlink(path) ? 0 : size_or_zero(path);
+  fs::remove(path);
+  return bytes;
+}
+
+}  // namespace
+
+uint64_t size_or_zero(const fs::path& path) {
+  std::error_code error;
+  const uint64_t size = fs::file_size(path, error);
+  return error ? 0 : size;
+}
+
+CachedRepository::CachedRepository(const fs::path& cache, std::string_view repository) : cache_(cache) {
+  if (cache.empty()) fail("there is no folder for downloaded models, since HOME is not set. Set HF_HOME");
+  std::string name = std::string(kFolderPrefix) + std::string(repository);
+  name.replace(name.find('/'), 1, "--");
+  folder_ = cache / name;
+  if (fs::exists(folder_)) return;
+  for (const fs::path& entry : entries(cache)) {
+    if (equal_ignoring_case(entry.filename().string(), name)) folder_ = entry;
+  }
+}
+
+std::vector<std::string> CachedRepository::names_in(const fs::path& cache) {
+  std::vector<std::string> names;
+  for (const fs::path& entry : entries(cache)) {
+    std::string name = entry.filename().string();
+    const size_t separator = name.find("--", kFolderPrefix.size());
+    if (!name.starts_with(kFolderPrefix) || separator == name.npos) continue;
+    name = name.replace(separator, 2, "/").substr(kFolderPrefix.size());
+    if (parse_hub_name(name)) names.push_back(name);
+  }
+  return names;
+}
+
+std::vector<Snapshot> CachedRepository::snapshots() const {
+  std::string main;
+  std::set<std::string> referenced;
+  for (const fs::path& ref : entries_below(folder_ / "refs")) {
+    if (const uint64_t size = size_or_zero(ref); size == 0 || size > kMaxRefBytes) continue;
+    const std::string commit = read_file(ref, kMaxRefBytes).substr(0, kSha1Digits);
+    referenced.insert(commit);
+    if (ref == folder_ / "refs" / "main") main = commit;
+  }
+
+  std::vector<std::tuple<bool, fs::file_time_type, fs::path>> ranked;
+  for (const fs::path& folder : entries(folder_ / "snapshots")) {
+    if (fs::is_directory(folder)) ranked.emplace_back(folder.filename() == main, fs::last_write_time(folder), folder);
+  }
+  std::ranges::sort(ranked, std::greater());
+
+  std::vector<Snapshot> snapshots;
+  for (const auto& [is_main, time, folder] : ranked) {
+    Snapshot snapshot{.folder = folder, .other_branch = !is_main && referenced.contains(folder.filename().string())};
+    for (const fs::path& file : entries_below(folder)) {
+      std::error_code broken;
+      if (fs::is_regular_file(file, broken)) snapshot.files.insert(file.lexically_relative(folder).generic_string());
+    }
+    snapshots.push_back(std::move(snapshot));
+  }
+  return snapshots;
+}
+
+uint64_t CachedRepository::partial_bytes() const {
+  uint64_t bytes = 0;
+  for (const fs::path& blob : entries(folder_ / "blobs")) {
+    if (blob.extension() == ".incomplete") bytes += size_or_zero(blob);
+  }
+  return bytes;
+}
+
+void CachedRepository::create_folders() const {
+  for (const char* name : {"blobs", "snapshots", "refs"}) fs::create_directories(folder_ / name);
+  fs::create_directories(locks_folder());
+}
+
+// Each link and the ref are made under a name of their own and then renamed, so that readers never see half of one.
+fs::path CachedRepository::publish(const std::string& commit, std::span<const RemoteFile> files) const {
+  TOVRIN_ASSERT(is_hex(commit, kSha1Digits));
+  const fs::path temporary = folder_ / fmt::format(".{:08x}.tmp", std::random_device()());
+  fs::path snapshot = folder_ / "snapshots" / commit;
+  for (const RemoteFile& file : files) {
+    TOVRIN_ASSERT(is_safe_relative_path(file.path));
+    const fs::path link = snapshot / file.path;
+    fs::create_directories(link.parent_path());
+    std::error_code no_links;
+    fs::create_symlink(blob_path(file.hash).lexically_relative(link.parent_path()), temporary, no_links);
+    if (no_links) fs::copy_file(blob_path(file.hash), temporary);
+    fs::rename(temporary, link);
+  }
+  WritableFile(temporary).append(commit);
+  fs::rename(temporary, folder_ / "refs" / "main");
+  return snapshot;
+}
+
+uint64_t CachedRepository::remove_files(std::span<const fs::path> files) const {
+  uint64_t freed = 0;
+  std::set<fs::path> unused;
+  for (const fs::path& file : files) {
+    unused.insert(link_target(file));
+    freed += remove_file(file);
+  }
+  bool empty = true;
+  for (const fs::path& file : entries_below(folder_ / "snapshots")) {
+    unused.erase(link_target(file));
+    empty = empty && fs::is_directory(file);
+  }
+  for (const fs::path& blob : unused) {
+    if (blob.parent_path() == fs::weakly_canonical(folder_ / "blobs")) freed += remove_blob(blob);
+  }
+  return empty && entries(folder_ / "blobs").empty() ? freed + remove_all() : freed;
+}
+
+uint64_t CachedRepository::remove_all() const {
+  uint64_t freed = 0;
+  for (const fs::path& blob : entries(folder_ / "blobs")) {
+    if (!fs::is_directory(blob)) freed += remove_blob(blob);
+  }
+  for (const fs::path& file : entries_below(folder_ / "snapshots")) {
+    if (!fs::is_symlink(file)) freed += size_or_zero(file);
+  }
+  fs::remove_all(folder_);
+  return freed;
+}
+
+// A blob that links into the shared store takes its bytes with it, unless another repository links to them too.
+uint64_t CachedRepository::remove_blob(const fs::path& blob) const {
+  const fs::path stored = link_target(blob);
+  const uint64_t freed = remove_file(blob);
+  if (stored.parent_path().parent_path() != fs::weakly_canonical(cache_ / "blobs") || !fs::exists(stored)) return freed;
+
+  WritableFile lock(stored.string() + ".lock");
+  if (!lock.try_lock()) return freed;
+  for (const fs::path& repository : entries(cache_)) {
+    std::error_code error;
+    const fs::directory_iterator blobs(repository / "blobs", error);
+    if (error == std::errc::permission_denied) return freed;
+    for (const fs::path& other : blobs) {
+      if (link_target(other) == stored) return freed;
+    }
+  }
+  fs::remove(stored.string() + ".refs");
+  return remove_file(stored);
+}
+
+}  // namespace tovrin
