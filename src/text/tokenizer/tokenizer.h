@@ -2,8 +2,6 @@
 
 #include <memory>
 #include <optional>
-#include <span>
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -27,14 +25,19 @@ class Tokenizer {
 
   std::vector<Token> encode(std::string_view text, Options options) const;
 
-  // Reads control tokens outside the prompt's content. Templates write their own BOS, so this adds none.
+  // Reads control tokens, and markers such as <think>, outside the prompt's content only. Otherwise the ids are those
+  // of the same text as one string. Adds BOS if this model wants one and the template wrote none.
   std::vector<Token> encode(const PromptText& prompt) const;
 
   // The bytes that a token stands for, which may end inside a character. Empty for an id outside the vocabulary.
   std::string_view piece(Token token) const;
+  // A token that is left out of a reply's text. Markers such as <think> and <tool_call> are not.
   bool is_control(Token token) const;
   std::optional<Token> find(std::string_view piece) const;
   size_t size() const;
+
+  // Whether encoding puts a space in front of a text, as SentencePiece does.
+  bool adds_leading_space() const;
 
  private:
   struct Parts;

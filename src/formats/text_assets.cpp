@@ -1,0 +1,80 @@
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "base/error.h"
+#include "formats/checkpoint.h"
+#include "formats/gguf/gguf_text.h"
+#include "formats/huggingface/folder_text.h"
+#include "formats/locate.h"
+#include "formats/text_source.h"
+#include "text/tokenizer/token_kind.h"
+#include "text/tokenizer/tokenizer.h"
+
+namespace tovrin {
+namespace {
+
+// These end a reply in every vocabulary that has them. Many files name only one of their end tokens.
+constexpr auto kEndTokens = std::to_array<std::string_view>({
+    "<|endoftext|>",
+    "<|end_of_text|>",
+    "<|im_end|>",
+    "<|eot_id|>",
+    "<|eom_id|>",
+    "<end_of_turn>",
+    "<turn|>",
+    "<|EOT|>",
+    "<｜end▁of▁sentence｜>",
+});
+
+// These do so only as control tokens: "</s>" is plain HTML to Gemma and Qwen.
+constexpr auto kEndTokensIfSpecial = std::to_array<std::string_view>({"</s>", "<eos>"});
+
+std::set<Token> stop_tokens_of(const TextSource& source) {
+  const Vocabulary& vocabulary = source.tokenizer.vocabulary;
+  std::set<Token> tokens;
+  for (const int64_t id : source.end_tokens) {
+    if (vocabulary.contains(id)) tokens.insert(static_cast<Token>(id));
+  }
+  for (const std::string_view name : kEndTokens) {
+    if (const std::optional<Token> token = vocabulary.find(name)) tokens.insert(*token);
+  }
+  for (const AddedToken& token : source.tokenizer.added_tokens) {
+    if (token.special && std::ranges::count(kEndTokensIfSpecial, vocabulary[token.id]) > 0) tokens.insert(token.id);
+  }
+  // <|end|> ends Phi's turns. Beside <|start|> it only ends one of the messages that make up a turn.
+  const std::optional<Token> end = vocabulary.find("<|end|>");
+  if (end && !vocabulary.find("<|start|>")) tokens.insert(*end);
+  return tokens;
+}
+
+// Converters sometimes leave an end token or BOS typed as plain text. An end token such as "\n" really is text.
+void make_special(std::set<Token> tokens, TokenizerSpec& spec) {
+  std::erase_if(tokens, [&](Token token) { return !is_bracketed(spec.vocabulary[token]); });
+  for (AddedToken& token : spec.added_tokens) {
+    if (tokens.erase(token.id) > 0) token.special = true;
+  }
+  for (const Token token : tokens) spec.added_tokens.push_back({.id = token, .special = true});
+}
+
+}  // namespace
+
+TextAssets open_text_assets(const std::filesystem::path& path) {
+  const ModelLocation location = locate_model(path);
+  TextSource source =
+      location.kind == ModelLocation::Kind::Gguf ? read_gguf_text(location.path) : read_folder_text(location.path);
+
+  const std::set<Token> stop_tokens = stop_tokens_of(source);
+  make_special(stop_tokens, source.tokenizer);
+  if (source.tokenizer.bos) make_special({*source.tokenizer.bos}, source.tokenizer);
+  return {
+      .tokenizer = with_subject(source.tokenizer_path.string(),
+                                [&] { return std::make_shared<const Tokenizer>(std::move(source.tokenizer)); }),
+      .chat_templates = std::move(source.chat_templates),
+      .special_tokens = std::move(source.special_tokens),
+      .stop_tokens = {stop_tokens.begin(), stop_tokens.end()},
+      .sampler = source.sampler,
+  };
+}
+
+}  // namespace tovrin

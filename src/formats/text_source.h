@@ -1,0 +1,43 @@
+// What the readers of a checkpoint's text side share.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sampling/settings.h"
+#include "text/tokenizer/spec.h"
+
+namespace tovrin {
+
+// For what a model's generation settings leave unsaid.
+inline constexpr SamplerSettings kDefaultSampler{.temperature = 0.8F, .top_k = 40, .top_p = 0.95F, .min_p = 0.05F};
+
+// What a checkpoint states, from which its TextAssets are made.
+struct TextSource {
+  std::filesystem::path tokenizer_path;  // for messages
+  TokenizerSpec tokenizer;
+  std::map<std::string, std::string> chat_templates;
+  std::map<std::string, std::string> special_tokens;
+  std::vector<int64_t> end_tokens;  // in any order, and perhaps repeated or outside the vocabulary
+  SamplerSettings sampler = kDefaultSampler;
+};
+
+// A format's names for the sampler's settings.
+struct SamplerKeys {
+  std::string_view temperature, top_k, top_p, min_p, repeat_penalty;
+};
+
+// The defaults, but for the keys that `find` has a number for. Throws if one is out of range.
+SamplerSettings read_sampler(const SamplerKeys& keys,
+                             const std::function<std::optional<double>(std::string_view)>& find);
+
+// Refuses a kind of tokenizer, or a part of one, by its name.
+[[noreturn]] void fail_unsupported_tokenizer(std::string_view key, std::string_view name);
+
+}  // namespace tovrin
