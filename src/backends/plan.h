@@ -16,6 +16,8 @@ struct StepLimits {
   size_t batch = 0;    // tokens in a step
   size_t outputs = 0;  // rows of logits in a step
   size_t sequences = 0;
+
+  size_t rows(RowSet set) const { return set == RowSet::kAll ? batch : outputs; }
 };
 
 struct MemoryPlan {

@@ -4,8 +4,9 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
-#include "backends/plan.h"
+#include "backends/backend.h"
 #include "base/progress.h"
 #include "base/token.h"
 #include "formats/checkpoint.h"
@@ -40,10 +41,11 @@ class Model {
  public:
   // Refuses a model that does not fit, with the figures and the settings that would.
   Model(const Checkpoint& checkpoint, const ModelOptions& options, const Progress& progress = {});
-  ~Model();
+  Model(const Model&) = delete;
+  Model& operator=(const Model&) = delete;
 
-  const Plan& plan() const;
-  size_t vocabulary_size() const;
+  const Plan& plan() const { return plan_; }
+  size_t vocabulary_size() const { return graph_.vocabulary_size; }
 
   // Runs any mix of chunks from different sessions, and returns finite logits of [outputs, vocabulary] in the chunks'
   // order, valid until the next step. The tokens are tentative until their sessions commit them.
@@ -51,8 +53,14 @@ class Model {
 
  private:
   friend class Session;
-  struct Parts;
-  std::unique_ptr<Parts> parts_;
+
+  void check(std::span<const Chunk> chunks) const;
+
+  Graph graph_;
+  Plan plan_;
+  std::unique_ptr<Executor> executor_;
+  std::vector<PagePool> pools_;
+  Batch batch_;
 };
 
 }  // namespace tovrin

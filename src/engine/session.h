@@ -15,7 +15,6 @@ class Session {
   explicit Session(std::shared_ptr<Model> model);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
-  ~Session();
 
   Model& model() const { return *model_; }
   std::span<const Token> tokens() const { return tokens_; }
@@ -38,6 +37,9 @@ class Session {
 
  private:
   friend class Model;
+
+  void check_room(size_t count) const;
+
   std::shared_ptr<Model> model_;
   Sequence sequence_;
   std::vector<Token> tokens_;

@@ -1,0 +1,122 @@
+// What an instruction set's kernels are given. They work on raw memory, allocate nothing and know no threads.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "quant/format.h"
+#include "state/page_pool.h"
+
+namespace tovrin::cpu {
+
+// A tile is this many rows of a matrix, one in each SIMD lane, so that no product needs a horizontal sum.
+inline constexpr size_t kTileRows = 16;
+
+// Inputs are stored as [chunk of columns][token], which the loops then read as one stream.
+inline constexpr size_t kChunkColumns = 256;
+
+// The most that one call multiplies. Tuned on Zen 3: the expanded weights stay in L1 and the sums in L2.
+inline constexpr size_t kTaskTiles = 4;
+inline constexpr size_t kTaskRows = kTaskTiles * kTileRows;
+inline constexpr size_t kTaskTokens = 256;
+
+// Up to this many tokens, weights are expanded in registers. More share an expanded copy in memory.
+inline constexpr size_t kFewTokens = 3;
+
+// Rows of activations, in the form that one weight format's kernels want.
+struct MatmulInput {
+  std::byte* data;  // aligned to 64 bytes
+  size_t tokens;
+  size_t columns;
+};
+
+struct MatmulTask {
+  const std::byte* tiles;
+  size_t tile_bytes;
+  size_t tile_count;
+  MatmulInput input;
+  size_t first_token;
+  size_t tokens;
+  float* sums;  // written: [tokens][kTaskRows], aligned to 64 bytes
+};
+
+// How a format's block is stored in a tile. The block is cut into fp16 scales and equal words of everything else, and
+// each piece is stored for all 16 rows before the next: first the scales, then the words.
+struct TileLayout {
+  size_t halves_at;  // byte offsets in the file's block
+  size_t halves;
+  size_t words_at;
+  size_t words;
+  size_t word_bytes;
+  uint32_t (*shuffle_first_word)(uint32_t);  // optional, and undone by the next
+  uint32_t (*restore_first_word)(uint32_t);
+};
+
+// `multiply_few` and `multiply_many` give the same bits for a token, whatever other tokens and tiles are in the task.
+struct FormatKernels {
+  WeightFormat format;
+  TileLayout layout;
+  size_t (*input_bytes)(size_t tokens, size_t columns);
+  void (*prepare)(const float* row, size_t token, const MatmulInput& input);
+  void (*multiply_few)(const MatmulTask& task);
+  void (*multiply_many)(const MatmulTask& task);
+};
+
+// Attention works on segments of keys fixed by absolute position, and merges them in order. So its bits depend neither
+// on how a prompt is cut into steps nor on which thread took which segment.
+inline constexpr size_t kSegmentPages = 4;
+inline constexpr size_t kSegmentKeys = kSegmentPages * kPageTokens;
+inline constexpr size_t kTaskQueries = 48;
+
+// One head's part of a page, in fp16. Both halves are tiles, so attention is two products by the float loop:
+//   keys    [position / 16][element][position % 16]
+//   values  [element / 16][position][element % 16], with zeros after the last element
+struct HeadLayout {
+  size_t head_dim;
+  size_t padded_dim;  // a multiple of kTileRows
+  size_t values_at;   // in halves
+  size_t halves;
+
+  // A query's result over some keys: padded_dim floats of sum(weight * value), the greatest score, and sum(weight),
+  // where weight = exp(score - greatest). A sum of 0 means no keys.
+  size_t partial_floats;
+};
+
+struct KeyRange {
+  size_t begin;
+  size_t end;
+};
+
+struct AttentionTask {
+  HeadLayout head;
+  const float* queries;  // [query_count][head_dim], already scaled
+  size_t query_count;
+  const KeyRange* visible;  // for each query, within the segment. Neither end decreases from one query to the next
+  const uint16_t* pages[kSegmentPages];  // null where no query sees the page
+  float* scores;                         // scratch: [query_count][kSegmentKeys]
+  float* partials;                       // written: [query_count][partial_floats]
+};
+
+// In the row kernels, `out` may be the same as an input.
+struct Kernels {
+  const FormatKernels* formats;
+  size_t format_count;
+
+  void (*add)(const float* a, const float* b, size_t count, float* out);
+  void (*scale)(const float* x, float factor, size_t count, float* out);
+  void (*rms_norm)(const float* x, const float* gain, float epsilon, size_t count, float* out);
+  void (*silu_gate)(const float* gate, const float* up, size_t count, float* out);
+  void (*gelu_gate)(const float* gate, const float* up, size_t count, float* out);
+  void (*softcap)(const float* x, float cap, size_t count, float* out);
+  void (*turn)(float* head, const float* cosines_then_sines, size_t pairs);
+
+  void (*store_key_and_value)(const HeadLayout& head, const float* key, const float* value, size_t slot,
+                              uint16_t* page);
+  void (*attend)(const AttentionTask& task);
+  void (*merge)(const HeadLayout& head, const float* partial, float* total);
+};
+
+extern const Kernels kPortableKernels;
+extern const Kernels kAvx2Kernels;  // x86-64 only
+
+}  // namespace tovrin::cpu

@@ -1,0 +1,186 @@
+// linear and gated_linear: one pass that prepares the input rows, then one over the tiles of all the op's matrices.
+#include <algorithm>
+#include <array>
+
+#include "backends/cpu/ops.h"
+#include "base/arithmetic.h"
+
+namespace tovrin::cpu {
+namespace {
+
+constexpr size_t kMaxProjections = 8;
+
+// The prepared inputs of an op's projections. Those of one format share theirs.
+struct SharedInputs {
+  std::array<MatmulInput, kMaxProjections> inputs{};
+  std::array<bool, kMaxProjections> is_first_user{};
+  size_t bytes = 0;
+
+  SharedInputs(Carver carver, const Graph& graph, std::span<const Projection> projections, size_t tokens) {
+    TOVRIN_ASSERT(projections.size() <= kMaxProjections);
+    for (size_t i = 0; i < projections.size(); ++i) {
+      const Tensor& matrix = graph.matrices[projections[i].matrix];
+      size_t first = 0;
+      while (graph.matrices[projections[first].matrix].format != matrix.format) ++first;
+      is_first_user[i] = first == i;
+      const size_t input_bytes = portable_kernels(matrix.format).input_bytes(tokens, matrix.columns);
+      inputs[i] = first < i ? inputs[first] : MatmulInput{carver.take<std::byte>(input_bytes), tokens, matrix.columns};
+    }
+    bytes = carver.bytes();
+  }
+};
+
+struct ThreadScratch {
+  float* sums;
+  float* gate_sums;
+  float* row;
+  size_t bytes;
+
+  ThreadScratch(Carver carver, size_t columns)
+      : sums(carver.take<float>(kTaskTokens * kTaskRows)),
+        gate_sums(carver.take<float>(kTaskTokens * kTaskRows)),
+        row(carver.take<float>(columns)),
+        bytes(carver.bytes()) {}
+};
+
+// Some tiles of a matrix, times some of the tokens.
+struct Piece {
+  size_t first_tile;
+  size_t first_token;
+  size_t tokens;
+  size_t rows;  // without the padding
+
+  size_t first_row() const { return first_tile * kTileRows; }
+};
+
+// An op's projections, ready to be multiplied piece by piece.
+class Projector {
+ public:
+  // `parallel_tiles` is how many tiles the op can spread over the threads.
+  Projector(Workspace& work, const Batch& batch, OpKind op, const Operand& operand,
+            std::span<const Projection> projections, size_t parallel_tiles)
+      : work_(work),
+        projections_(projections),
+        columns_(work.width(operand.x)),
+        tokens_(batch.count(work.graph.values[operand.x].rows)),
+        token_runs_(ceil_div(tokens_, kTaskTokens)),
+        piece_tiles_(std::clamp<size_t>(parallel_tiles * token_runs_ / (kLeastTasksAThread * work.threads.size()), 1,
+                                        kTaskTiles)),
+        shared_(work.shared_scratch(), work.graph, projections, tokens_) {
+    for (size_t i = 0; i < projections.size(); ++i) routines_[i] = &work.routine(op, tokens_, matrix(i).format);
+    work.threads.for_each(tokens_, [&](size_t token, size_t thread) { prepare(operand, token, scratch(thread).row); });
+  }
+
+  const Kernels& kernels() const { return *routines_[0]->kernels; }
+  ThreadScratch scratch(size_t thread) const { return {work_.thread_scratch(thread), columns_}; }
+  size_t piece_count(size_t i) const { return ceil_div(matrix(i).tile_count, piece_tiles_) * token_runs_; }
+
+  // Neighbouring pieces have the same tokens, whose inputs then stay in the cache.
+  Piece piece(size_t i, size_t index) const {
+    const size_t tile_runs = ceil_div(matrix(i).tile_count, piece_tiles_);
+    const size_t run_tokens = ceil_div(tokens_, token_runs_);
+    const size_t first_tile = index % tile_runs * piece_tiles_;
+    const size_t first_token = index / tile_runs * run_tokens;
+    return {first_tile, first_token, std::min(run_tokens, tokens_ - first_token),
+            std::min(piece_tiles_ * kTileRows, matrix(i).rows - first_tile * kTileRows)};
+  }
+
+  // Writes [piece.tokens][kTaskRows], bias included.
+  void multiply(size_t i, const Piece& piece, float* sums) const {
+    const PackedMatrix& weights = matrix(i);
+    routines_[i]->multiply({.tiles = weights.tiles + piece.first_tile * weights.tile_bytes,
+                            .tile_bytes = weights.tile_bytes,
+                            .tile_count = ceil_div(piece.rows, kTileRows),
+                            .input = shared_.inputs[i],
+                            .first_token = piece.first_token,
+                            .tokens = piece.tokens,
+                            .sums = sums});
+    if (!projections_[i].bias) return;
+    const float* bias = work_.memory.vector(*projections_[i].bias) + piece.first_row();
+    for (size_t t = 0; t < piece.tokens; ++t)
+      kernels().add(sums + t * kTaskRows, bias, piece.rows, sums + t * kTaskRows);
+  }
+
+ private:
+  const PackedMatrix& matrix(size_t i) const { return work_.weights[projections_[i].matrix]; }
+
+  void prepare(const Operand& operand, size_t token, float* row) const {
+    const float* x = work_.memory.row(operand.x, token);
+    if (const auto& addition = operand.addition) {
+      const float* branch = work_.memory.row(addition->branch, token);
+      float* sum = work_.memory.row(addition->sum, token);
+      kernels().add(x, work_.normed(kernels(), addition->branch_norm, branch, columns_, row), columns_, sum);
+      x = sum;
+    }
+    x = work_.normed(kernels(), operand.norm, x, columns_, row);
+    for (size_t i = 0; i < projections_.size(); ++i) {
+      if (shared_.is_first_user[i]) routines_[i]->format->prepare(x, token, shared_.inputs[i]);
+    }
+  }
+
+  Workspace& work_;
+  std::span<const Projection> projections_;
+  size_t columns_;
+  size_t tokens_;
+  size_t token_runs_;
+  size_t piece_tiles_;
+  SharedInputs shared_;
+  std::array<const Routine*, kMaxProjections> routines_{};
+};
+
+ScratchSize scratch_size(const Graph& graph, const StepLimits& limits, const Operand& operand,
+                         std::span<const Projection> projections) {
+  const Value& x = graph.values[operand.x];
+  return {SharedInputs(Carver(), graph, projections, limits.rows(x.rows)).bytes,
+          ThreadScratch(Carver(), x.width).bytes};
+}
+
+}  // namespace
+
+ScratchSize scratch_size(const Graph& graph, const StepLimits& limits, const ops::Linear& op) {
+  return scratch_size(graph, limits, op.input, op.projections);
+}
+
+void run(Workspace& work, const Batch& batch, const ops::Linear& op) {
+  size_t tiles = 0;
+  for (const Projection& projection : op.projections) tiles += work.weights[projection.matrix].tile_count;
+  const Projector projector(work, batch, OpKind::kLinear, op.input, op.projections, tiles);
+
+  size_t pieces = 0;
+  for (size_t i = 0; i < op.projections.size(); ++i) pieces += projector.piece_count(i);
+  work.threads.for_each(pieces, [&](size_t index, size_t thread) {
+    size_t i = 0;
+    while (index >= projector.piece_count(i)) index -= projector.piece_count(i++);
+    const Piece piece = projector.piece(i, index);
+    float* sums = projector.scratch(thread).sums;
+    projector.multiply(i, piece, sums);
+    for (size_t t = 0; t < piece.tokens; ++t) {
+      std::copy_n(sums + t * kTaskRows, piece.rows,
+                  work.memory.row(op.outs[i], piece.first_token + t) + piece.first_row());
+    }
+  });
+}
+
+ScratchSize scratch_size(const Graph& graph, const StepLimits& limits, const ops::GatedLinear& op) {
+  return scratch_size(graph, limits, op.input, std::array{op.gate, op.up});
+}
+
+void run(Workspace& work, const Batch& batch, const ops::GatedLinear& op) {
+  const std::array projections{op.gate, op.up};
+  const Projector projector(work, batch, OpKind::kGatedLinear, op.input, projections,
+                            work.weights[op.up.matrix].tile_count);
+  const auto gate = op.activation == Activation::kSilu ? projector.kernels().silu_gate : projector.kernels().gelu_gate;
+
+  work.threads.for_each(projector.piece_count(0), [&](size_t index, size_t thread) {
+    const Piece piece = projector.piece(0, index);
+    const ThreadScratch scratch = projector.scratch(thread);
+    projector.multiply(0, piece, scratch.gate_sums);
+    projector.multiply(1, piece, scratch.sums);
+    for (size_t t = 0; t < piece.tokens; ++t) {
+      gate(scratch.gate_sums + t * kTaskRows, scratch.sums + t * kTaskRows, piece.rows,
+           work.memory.row(op.out, piece.first_token + t) + piece.first_row());
+    }
+  });
+}
+
+}  // namespace tovrin::cpu

@@ -1,0 +1,102 @@
+// The loops in this folder are written once, over the primitives of a `Simd` type (isa/portable.cpp lists them).
+//
+// Each file in isa/ compiles them with its own instruction set. So every function here is a template on `Simd`, which
+// is local to that file, and none calls a shared inline function such as std::min: the linker could keep the AVX2 copy
+// of it for the whole program.
+#pragma once
+
+#include <cstring>
+
+#include "backends/cpu/kernels.h"
+
+#define TOVRIN_INLINE [[gnu::always_inline]] inline
+#define TOVRIN_UNROLL _Pragma("GCC unroll 16")
+
+namespace tovrin::cpu {
+
+inline constexpr float kInfinity = __builtin_inff();
+
+template <class Simd>
+struct Vectors {
+  using Floats = typename Simd::Floats;
+  using Words = typename Simd::Words;
+  using Ints = typename Simd::Ints;
+  static constexpr size_t kLanes = Simd::kLanes;
+  static constexpr size_t kPerTile = kTileRows / kLanes;
+
+  TOVRIN_INLINE static size_t least(size_t a, size_t b) { return a < b ? a : b; }
+  TOVRIN_INLINE static size_t most(size_t a, size_t b) { return a < b ? b : a; }
+
+  // Subtracting zero keeps every value, so it compiles to nothing.
+  TOVRIN_INLINE static Floats splat(float x) { return x - Floats{}; }
+  TOVRIN_INLINE static Floats to_floats(Ints x) { return __builtin_convertvector(x, Floats); }
+
+  // Lanes from `count` on are zero.
+  template <typename Vector = Floats>
+  TOVRIN_INLINE static Vector load(const void* from, size_t count = kLanes) {
+    Vector vector{};
+    std::memcpy(&vector, from, count * sizeof(float));
+    return vector;
+  }
+
+  TOVRIN_INLINE static void store(float* to, Floats vector, size_t count = kLanes) {
+    std::memcpy(to, &vector, count * sizeof(float));
+  }
+
+  // Calls `step(offset, lanes)` for each whole vector of `count` elements, then for what is left.
+  template <typename Step>
+  TOVRIN_INLINE static void for_each(size_t count, const Step& step) {
+    size_t offset = 0;
+    for (; offset + kLanes <= count; offset += kLanes) step(offset, kLanes);
+    if (offset < count) step(offset, count - offset);
+  }
+
+  // Calls `use.operator()<count>()`, for a count from 1 to kMost.
+  template <size_t kMost, typename Use>
+  TOVRIN_INLINE static void with_constant(size_t count, const Use& use) {
+    if (count == kMost) {
+      use.template operator()<kMost>();
+    } else if constexpr (kMost > 1) {
+      with_constant<kMost - 1>(count, use);
+    }
+  }
+
+  // The bits of |x|. As integers they are ordered like the numbers, with infinity and then NaN above all.
+  TOVRIN_INLINE static Ints magnitude_bits(Floats x) { return Ints(x) & 0x7fffffff; }
+
+  template <typename Vector>
+  TOVRIN_INLINE static Vector greater(Vector a, Vector b) {
+    return a > b ? a : b;
+  }
+
+  TOVRIN_INLINE static float sum_of_lanes(Floats x) {
+    return Simd::fold(x, [](Floats a, Floats b) { return a + b; })[0];
+  }
+
+  template <typename Vector>
+  TOVRIN_INLINE static Vector greatest_in_all_lanes(Vector x) {
+    return Simd::fold(x, [](Vector a, Vector b) { return greater(a, b); });
+  }
+
+  // Adding this leaves the nearest integer in the low bits of the mantissa.
+  static constexpr float kRounder = 0x1.8p23F;
+
+  // Within 3e-7 of e^x, relatively. Exactly 0 below -87, e^88 above 88, and NaN for NaN.
+  TOVRIN_INLINE static Floats exp(Floats x) {
+    constexpr float kLog2High = 0x1.62e4p-1F;  // short enough for exact multiples
+    constexpr float kLog2Low = 0x1.7f7d1cp-20F;
+    const Floats capped = x > 88.0F ? splat(88.0F) : x;
+    const Floats rounded = Simd::multiply_add(capped, splat(0x1.715476p0F), splat(kRounder));
+    const Floats n = rounded - kRounder;
+    const Floats r = Simd::multiply_add(n, splat(-kLog2Low), Simd::multiply_add(n, splat(-kLog2High), capped));
+
+    constexpr float kTaylor[] = {1.0F / 120, 1.0F / 24, 1.0F / 6, 1.0F / 2, 1, 1};
+    Floats series = splat(1.0F / 720);
+    TOVRIN_UNROLL
+    for (const float coefficient : kTaylor) series = Simd::multiply_add(series, r, splat(coefficient));
+    const Floats result = series * Floats((Words(rounded) + 127) << 23);
+    return x < -87.0F ? Floats{} : result;
+  }
+};
+
+}  // namespace tovrin::cpu

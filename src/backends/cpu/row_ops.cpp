@@ -1,0 +1,47 @@
+// The ops that treat each row on its own.
+#include <algorithm>
+
+#include "backends/cpu/ops.h"
+
+namespace tovrin::cpu {
+
+ScratchSize scratch_size(const Graph& graph, const StepLimits& /*limits*/, const ops::Embed& op) {
+  Carver carver;
+  carver.take<std::byte>(graph.matrices[op.table].row_bytes());
+  return {.thread_bytes = carver.bytes()};
+}
+
+void run(Workspace& work, const Batch& batch, const ops::Embed& op) {
+  const PackedMatrix& table = work.weights[op.table];
+  const Kernels& kernels = *work.routine(OpKind::kEmbed, batch.rows.size(), table.format).kernels;
+  work.threads.for_each(batch.rows.size(), [&](size_t row, size_t thread) {
+    float* out = work.memory.row(op.out, row);
+    auto* file_row = work.thread_scratch(thread).take<std::byte>(table.tile_bytes / kTileRows);
+    table.decode_row(static_cast<size_t>(batch.rows[row].token), file_row, out);
+    kernels.scale(out, op.scale, table.columns, out);
+  });
+}
+
+ScratchSize scratch_size(const Graph& /*graph*/, const StepLimits& /*limits*/, const ops::SelectRows& /*op*/) {
+  return {};
+}
+
+void run(Workspace& work, const Batch& batch, const ops::SelectRows& op) {
+  for (size_t row = 0; row < batch.outputs.size(); ++row) {
+    std::copy_n(work.memory.row(op.in, batch.outputs[row]), work.width(op.in), work.memory.row(op.out, row));
+  }
+}
+
+ScratchSize scratch_size(const Graph& /*graph*/, const StepLimits& /*limits*/, const ops::Softcap& /*op*/) {
+  return {};
+}
+
+void run(Workspace& work, const Batch& batch, const ops::Softcap& op) {
+  const size_t rows = batch.count(work.graph.values[op.in].rows);
+  const Kernels& kernels = *work.routine(OpKind::kSoftcap, rows).kernels;
+  work.threads.for_each(rows, [&](size_t row, size_t /*thread*/) {
+    kernels.softcap(work.memory.row(op.in, row), op.cap, work.width(op.in), work.memory.row(op.out, row));
+  });
+}
+
+}  // namespace tovrin::cpu

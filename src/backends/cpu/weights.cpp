@@ -1,0 +1,136 @@
+#include "backends/cpu/weights.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "backends/cpu/kernel_table.h"
+#include "base/arithmetic.h"
+
+namespace tovrin::cpu {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "model files and tiles are little-endian");
+
+// One read from the file: large enough to amortise the call, small enough to be packed from L2.
+constexpr size_t kReadBytes = size_t{128} << 10;
+
+// Progress is reported, and cancelling noticed, after each run of this many bytes.
+constexpr size_t kRunBytes = size_t{128} << 20;
+
+size_t tiles_a_read(size_t tile_bytes) { return std::max<size_t>(1, kReadBytes / tile_bytes); }
+
+void rewrite_word(std::byte* at, uint32_t (*rewrite)(uint32_t)) {
+  uint32_t word = 0;
+  std::memcpy(&word, at, sizeof word);
+  word = rewrite(word);
+  std::memcpy(at, &word, sizeof word);
+}
+
+// Copies the same piece of each of a tile's rows to adjacent places, and returns the end.
+template <size_t kBytes>
+std::byte* gather_rows(const std::byte* first, size_t row_bytes, std::byte* out) {
+#pragma GCC unroll 16
+  for (size_t row = 0; row < kTileRows; ++row) std::memcpy(out + row * kBytes, first + row * row_bytes, kBytes);
+  return out + kTileRows * kBytes;
+}
+
+// `rows` is overwritten where the layout shuffles a word.
+void pack_tile(const TileLayout layout, size_t block_bytes, size_t row_bytes, std::byte* rows, std::byte* tile) {
+  for (std::byte* block = rows; block < rows + row_bytes; block += block_bytes) {
+    for (size_t half = 0; half < layout.halves; ++half) {
+      tile = gather_rows<2>(block + layout.halves_at + 2 * half, row_bytes, tile);
+    }
+    std::byte* words = block + layout.words_at;
+    if (layout.shuffle_first_word != nullptr) {
+      for (size_t row = 0; row < kTileRows; ++row) rewrite_word(words + row * row_bytes, layout.shuffle_first_word);
+    }
+    for (size_t word = 0; word < layout.words; ++word) {
+      tile = layout.word_bytes == 4 ? gather_rows<4>(words + 4 * word, row_bytes, tile)
+                                    : gather_rows<2>(words + 2 * word, row_bytes, tile);
+    }
+  }
+}
+
+void unpack_row(const TileLayout& layout, size_t block_bytes, size_t row_bytes, const std::byte* tile, size_t row,
+                std::byte* out) {
+  const auto take = [&](std::byte* to, size_t pieces, size_t bytes) {
+    for (size_t piece = 0; piece < pieces; ++piece, tile += kTileRows * bytes) {
+      std::memcpy(to + piece * bytes, tile + row * bytes, bytes);
+    }
+  };
+  for (std::byte* block = out; block < out + row_bytes; block += block_bytes) {
+    take(block + layout.halves_at, layout.halves, 2);
+    take(block + layout.words_at, layout.words, layout.word_bytes);
+    if (layout.restore_first_word != nullptr) rewrite_word(block + layout.words_at, layout.restore_first_word);
+  }
+}
+
+void read_and_pack(const Tensor& source, const PackedMatrix& matrix, size_t first_tile, std::byte* staging) {
+  const size_t tiles = std::min(tiles_a_read(matrix.tile_bytes), matrix.tile_count - first_tile);
+  const size_t rows = std::min(tiles * kTileRows, matrix.rows - first_tile * kTileRows);
+  const size_t row_bytes = source.row_bytes();
+  source.read_rows(first_tile * kTileRows, rows, staging);
+  std::memset(staging + rows * row_bytes, 0, (tiles * kTileRows - rows) * row_bytes);
+  for (size_t tile = 0; tile < tiles; ++tile) {
+    pack_tile(portable_kernels(matrix.format).layout, format_info(matrix.format).block_bytes, row_bytes,
+              staging + tile * matrix.tile_bytes, matrix.tiles + (first_tile + tile) * matrix.tile_bytes);
+  }
+}
+
+}  // namespace
+
+void PackedMatrix::decode_row(size_t row, std::byte* scratch, float* out) const {
+  const FormatInfo& info = format_info(format);
+  unpack_row(portable_kernels(format).layout, info.block_bytes, info.row_bytes(columns),
+             tiles + row / kTileRows * tile_bytes, row % kTileRows, scratch);
+  info.decode(scratch, {out, columns});
+}
+
+size_t PackedWeights::bytes(const Tensor& matrix) {
+  return round_up(round_up(matrix.rows, kTileRows) * matrix.row_bytes(), 64);
+}
+
+size_t PackedWeights::staging_bytes(std::span<const Tensor> matrices) {
+  size_t bytes = kReadBytes;
+  for (const Tensor& matrix : matrices) bytes = std::max(bytes, kTileRows * matrix.row_bytes());
+  return bytes;
+}
+
+PackedWeights::PackedWeights(std::span<const Tensor> matrices, ThreadPool& threads, const Progress& progress) {
+  size_t total_bytes = 0;
+  for (const Tensor& matrix : matrices) total_bytes += bytes(matrix);
+  memory_ = PageBuffer(total_bytes);
+  std::byte* next = memory_.data();
+  for (const Tensor& matrix : matrices) {
+    matrices_.push_back({matrix.format, matrix.rows, matrix.columns, ceil_div(matrix.rows, kTileRows),
+                         kTileRows * matrix.row_bytes(), next});
+    next += bytes(matrix);
+  }
+
+  struct Read {
+    MatrixId matrix;
+    size_t first_tile;
+  };
+  std::vector<Read> run;
+  const size_t thread_bytes = staging_bytes(matrices);
+  const PageBuffer staging(thread_bytes * threads.size());
+  const auto finish_run = [&](const std::byte* end) {
+    threads.for_each(run.size(), [&](size_t item, size_t thread) {
+      const auto [id, first_tile] = run[item];
+      read_and_pack(matrices[id], matrices_[id], first_tile, staging.data() + thread * thread_bytes);
+    });
+    run.clear();
+    if (progress) progress("loading", static_cast<size_t>(end - memory_.data()), total_bytes);
+  };
+  for (MatrixId id = 0; id < matrices_.size(); ++id) {
+    const PackedMatrix& matrix = matrices_[id];
+    for (size_t tile = 0; tile < matrix.tile_count; tile += tiles_a_read(matrix.tile_bytes)) {
+      if (run.size() * kReadBytes >= kRunBytes) finish_run(matrix.tiles + tile * matrix.tile_bytes);
+      run.push_back({id, tile});
+    }
+  }
+  finish_run(next);
+}
+
+}  // namespace tovrin::cpu

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <vector>
+
+#include "backends/cpu/kernel_table.h"
+#include "backends/cpu/turn_cache.h"
+#include "backends/cpu/weights.h"
+#include "backends/host_memory.h"
+
+namespace tovrin::cpu {
+
+// Ops run one after another, so they all use the same scratch memory.
+struct ScratchSize {
+  size_t shared_bytes = 0;
+  size_t thread_bytes = 0;
+};
+
+// Cuts scratch memory into arrays, each on its own cache lines. Without memory it only counts, so that one piece of
+// code both sizes and lays out an op's scratch.
+class Carver {
+ public:
+  explicit Carver(std::byte* memory = nullptr) : memory_(memory) {}
+
+  template <typename T>
+  T* take(size_t count) {
+    T* array = memory_ != nullptr ? reinterpret_cast<T*>(memory_ + bytes_) : nullptr;
+    bytes_ += (count * sizeof(T) + 63) / 64 * 64;
+    return array;
+  }
+
+  size_t bytes() const { return bytes_; }
+
+ private:
+  std::byte* memory_;
+  size_t bytes_ = 0;
+};
+
+// Everything that an op runs with.
+struct Workspace {
+  Workspace(const Graph& model_graph, const Plan& model_plan, const Backend& backend, std::vector<Routine> table,
+            ScratchSize scratch_size, const Progress& progress)
+      : graph(model_graph),
+        plan(model_plan),
+        routines(std::move(table)),
+        threads(plan.device.threads),
+        memory(graph, plan, backend),
+        weights(graph.matrices, threads, progress),
+        turns(graph.ropes, plan.limits.batch),
+        size(scratch_size),
+        scratch(size.shared_bytes + threads.size() * size.thread_bytes) {}
+
+  const Routine& routine(OpKind op, size_t rows, std::optional<WeightFormat> format = std::nullopt) const {
+    return routines[plan.kernels.find(op, format, rows).id];
+  }
+
+  size_t width(ValueId value) const { return graph.values[value].width; }
+  Carver shared_scratch() const { return Carver(scratch.data() + threads.size() * size.thread_bytes); }
+  Carver thread_scratch(size_t thread) const { return Carver(scratch.data() + thread * size.thread_bytes); }
+
+  // Returns `x` itself if there is no norm.
+  const float* normed(const Kernels& kernels, const std::optional<Norm>& norm, const float* x, size_t count,
+                      float* out) const {
+    if (!norm) return x;
+    kernels.rms_norm(x, memory.vector(norm->gain), norm->epsilon, count, out);
+    return out;
+  }
+
+  const Graph& graph;
+  const Plan& plan;
+  std::vector<Routine> routines;
+  ThreadPool threads;
+  HostMemory memory;
+  PackedWeights weights;
+  TurnCache turns;
+  ScratchSize size;
+  PageBuffer scratch;
+};
+
+}  // namespace tovrin::cpu

@@ -1,0 +1,25 @@
+#include "backends/host_memory.h"
+
+#include "backends/backend.h"
+
+namespace tovrin {
+
+HostMemory::HostMemory(const Graph& graph, const Plan& plan, const Backend& backend)
+    : graph_(graph), plan_(plan), arena_(plan.memory.arena_bytes), pools_(plan.pools.size()) {
+  for (const Tensor& vector : graph.vectors) vectors_.push_back(read_floats(vector));
+  for (const AttentionState& state : graph.states) {
+    state_offsets_.push_back(pools_[state.pool].page_bytes);
+    pools_[state.pool].page_bytes += backend.page_bytes(state);
+  }
+  for (size_t pool = 0; pool < pools_.size(); ++pool) {
+    pools_[pool].pages = PageBuffer(pools_[pool].page_bytes * plan.pools[pool].pages);
+  }
+}
+
+uint16_t* HostMemory::page(StateId state, const Sequence& sequence, size_t position) const {
+  const size_t pool = graph_.states[state].pool;
+  const size_t offset = sequence.page_at(pool, position) * pools_[pool].page_bytes + state_offsets_[state];
+  return reinterpret_cast<uint16_t*>(pools_[pool].pages.data() + offset);
+}
+
+}  // namespace tovrin

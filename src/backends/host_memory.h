@@ -1,0 +1,47 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "backends/batch.h"
+#include "backends/plan.h"
+#include "base/memory.h"
+
+namespace tovrin {
+
+class Backend;
+
+// The arena, the state and the vectors of a graph, for back ends that run in the host's memory.
+class HostMemory {
+ public:
+  HostMemory(const Graph& graph, const Plan& plan, const Backend& backend);
+
+  float* row(ValueId value, size_t row) const {
+    return reinterpret_cast<float*>(arena_.data() + plan_.value_offsets[value]) + row * graph_.values[value].width;
+  }
+
+  std::span<const float> read(const Batch& batch, ValueId value) const {
+    return {row(value, 0), batch.count(graph_.values[value].rows) * graph_.values[value].width};
+  }
+
+  const float* vector(VectorId id) const { return vectors_[id].data(); }
+
+  // One layer's part of the page that holds `position`. Its layout is the back end's.
+  uint16_t* page(StateId state, const Sequence& sequence, size_t position) const;
+
+ private:
+  // A page holds all of its layers together, so that committed memory grows from one end.
+  struct Pool {
+    size_t page_bytes = 0;
+    PageBuffer pages;
+  };
+
+  const Graph& graph_;
+  const Plan& plan_;
+  PageBuffer arena_;
+  std::vector<std::vector<float>> vectors_;
+  std::vector<Pool> pools_;
+  std::vector<size_t> state_offsets_;  // within a page
+};
+
+}  // namespace tovrin

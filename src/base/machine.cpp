@@ -1,0 +1,132 @@
+#include "base/machine.h"
+
+#include <fmt/format.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <charconv>
+#include <fstream>
+#include <map>
+#include <numeric>
+#include <optional>
+#include <thread>
+
+#include "base/arithmetic.h"
+#include "base/memory.h"
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+namespace tovrin {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The rest of the first line that starts with `key`. Empty if there is none, or no such file.
+std::string find_line(const fs::path& file, std::string_view key = "") {
+  std::ifstream stream(file);
+  for (std::string line; std::getline(stream, line);) {
+    if (line.starts_with(key)) return line.substr(key.size());
+  }
+  return "";
+}
+
+std::optional<uint64_t> leading_number(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
+  uint64_t number = 0;
+  if (std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc()) return std::nullopt;
+  return number;
+}
+
+std::optional<uint64_t> read_number(const fs::path& file, std::string_view key = "") {
+  return leading_number(find_line(file, key));
+}
+
+// Our version 2 control group and its ancestors, each of which may set a limit.
+std::vector<fs::path> control_groups(const fs::path& root) {
+  std::vector<fs::path> groups{root / "sys/fs/cgroup"};
+  for (const fs::path& part : fs::path(find_line(root / "proc/self/cgroup", "0::/"))) {
+    groups.push_back(groups.back() / part);
+  }
+  return groups;
+}
+
+size_t cpu_quota(const fs::path& root) {
+  size_t cpus = SIZE_MAX;
+  const auto limit = [&](std::optional<uint64_t> quota, std::optional<uint64_t> period) {
+    if (quota && period.value_or(0) > 0) cpus = std::min(cpus, ceil_div(*quota, *period));
+  };
+  for (const fs::path& group : control_groups(root)) {
+    const std::string line = find_line(group / "cpu.max");  // "QUOTA PERIOD" or "max PERIOD"
+    limit(leading_number(line), leading_number(line.substr(line.find(' ') + 1)));
+  }
+  const fs::path version1 = root / "sys/fs/cgroup/cpu";
+  limit(read_number(version1 / "cpu.cfs_quota_us"), read_number(version1 / "cpu.cfs_period_us"));
+  return cpus;
+}
+
+}  // namespace
+
+bool cpu_has_avx2() {
+#ifdef __x86_64__
+  unsigned a = 0, b = 0, c = 0, d = 0;
+  const bool has_f16c = __get_cpuid(1, &a, &b, &c, &d) != 0 && (c & bit_F16C) != 0;
+  return has_f16c && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");  // these consult XGETBV
+#else
+  return false;
+#endif
+}
+
+std::string cpu_name() {
+  const std::string name = find_line("/proc/cpuinfo", "model name\t: ");
+  return name.empty() ? "CPU" : name;
+}
+
+std::vector<size_t> allowed_cpus() {
+  std::vector<size_t> cpus;
+#ifdef __linux__
+  cpu_set_t mask;
+  if (::sched_getaffinity(0, sizeof mask, &mask) == 0) {
+    for (size_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+      if (CPU_ISSET(cpu, &mask)) cpus.push_back(cpu);
+    }
+    return cpus;
+  }
+#endif
+  cpus.resize(std::thread::hardware_concurrency());
+  std::iota(cpus.begin(), cpus.end(), 0);
+  return cpus;
+}
+
+size_t default_thread_count(std::span<const size_t> cpus, const fs::path& root) {
+  std::map<uint64_t, uint64_t> core_capacities;  // by each core's first logical CPU
+  uint64_t greatest = 0;
+  for (const size_t cpu : cpus) {
+    const fs::path folder = root / fmt::format("sys/devices/system/cpu/cpu{}", cpu);
+    const uint64_t capacity = read_number(folder / "cpu_capacity").value_or(1024);
+    core_capacities[read_number(folder / "topology/thread_siblings_list").value_or(cpu)] = capacity;
+    greatest = std::max(greatest, capacity);
+  }
+  const auto big_cores = std::ranges::count_if(core_capacities, [&](auto core) { return core.second * 2 >= greatest; });
+  return std::max<size_t>(1, std::min(static_cast<size_t>(big_cores), cpu_quota(root)));
+}
+
+uint64_t available_memory_bytes(const fs::path& root) {
+  const std::optional<uint64_t> kibibytes = read_number(root / "proc/meminfo", "MemAvailable:");
+  uint64_t bytes =
+      kibibytes ? *kibibytes * 1024 : static_cast<uint64_t>(::sysconf(_SC_PHYS_PAGES)) * system_page_bytes();
+
+  // A group's file cache gives way under pressure, so only its anonymous memory counts as used.
+  const auto limit = [&](const fs::path& group, const char* limit_file, const char* used_key) {
+    if (const auto most = read_number(group / limit_file)) {
+      bytes = std::min(bytes, *most - std::min(*most, read_number(group / "memory.stat", used_key).value_or(0)));
+    }
+  };
+  for (const fs::path& group : control_groups(root)) limit(group, "memory.max", "anon ");
+  limit(root / "sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss ");
+  return bytes;
+}
+
+}  // namespace tovrin

@@ -1,0 +1,29 @@
+// What this process may use of the machine.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace tovrin {
+
+// AVX2, FMA and F16C, with an operating system that saves their registers.
+bool cpu_has_avx2();
+
+std::string cpu_name();
+
+// The numbers of the logical CPUs in this process's affinity mask.
+std::vector<size_t> allowed_cpus();
+
+// The next two read Linux's /proc and /sys below `root`, which tests replace.
+
+// One thread for each physical core among `cpus`, leaving out little cores, within the control group's CPU quota.
+size_t default_thread_count(std::span<const size_t> cpus, const std::filesystem::path& root = "/");
+
+// What can be had without swapping, within the control group's limit.
+uint64_t available_memory_bytes(const std::filesystem::path& root = "/");
+
+}  // namespace tovrin

@@ -1,0 +1,85 @@
+#include "engine/model.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "engine/session.h"
+#include "engine/tripwire.h"
+#include "models/models.h"
+#include "plan/planner.h"
+
+namespace tovrin {
+namespace {
+
+std::unique_ptr<Backend> open_backend(const ModelOptions& options) {
+  return open_backend(DeviceRequest{options.device, options.cpu_isa, options.threads});
+}
+
+Plan make_plan(const Graph& graph, const Backend& backend, const Checkpoint& checkpoint, const ModelOptions& options) {
+  return make_plan(graph, backend,
+                   {.limits = {options.context, options.batch, options.outputs, options.sequences},
+                    .trained_context = checkpoint.settings.trained_context,
+                    .memory_bytes = options.memory_bytes});
+}
+
+}  // namespace
+
+Plan plan_model(const Checkpoint& checkpoint, const ModelOptions& options) {
+  return make_plan(record_graph(checkpoint), *open_backend(options), checkpoint, options);
+}
+
+Model::Model(const Checkpoint& checkpoint, const ModelOptions& options, const Progress& progress)
+    : graph_(record_graph(checkpoint)) {
+  const std::unique_ptr<Backend> backend = open_backend(options);
+  plan_ = make_plan(graph_, *backend, checkpoint, options);
+  if (!plan_.fits()) fail("{}", explain_shortfall(graph_, *backend, plan_));
+  executor_ = backend->load(graph_, plan_, progress);
+  for (const PoolShape& shape : plan_.pools) pools_.emplace_back(shape);
+  batch_.rows.reserve(plan_.limits.batch);
+  batch_.outputs.reserve(plan_.limits.outputs);
+}
+
+void Model::check(std::span<const Chunk> chunks) const {
+  size_t tokens = 0;
+  size_t outputs = 0;
+  for (const Chunk& chunk : chunks) {
+    TOVRIN_ASSERT(&chunk.session->model() == this && chunk.outputs <= chunk.tokens.size());
+    TOVRIN_ASSERT(std::ranges::count(chunks, chunk.session, &Chunk::session) == 1);
+    chunk.session->check_room(chunk.tokens.size());
+    for (const Token token : chunk.tokens) {
+      if (token < 0 || static_cast<size_t>(token) >= vocabulary_size()) {
+        fail("token {} is outside the model's vocabulary of {}", token, vocabulary_size());
+      }
+    }
+    tokens += chunk.tokens.size();
+    outputs += chunk.outputs;
+  }
+  if (tokens > plan_.limits.batch || outputs > plan_.limits.outputs) {
+    fail("a step of {} tokens and {} outputs is more than the {} and {} that the model was loaded for", tokens, outputs,
+         plan_.limits.batch, plan_.limits.outputs);
+  }
+}
+
+std::span<const float> Model::step(std::span<const Chunk> chunks) {
+  check(chunks);
+  batch_.rows.clear();
+  batch_.outputs.clear();
+  for (const Chunk& chunk : chunks) {
+    Sequence& sequence = chunk.session->sequence_;
+    chunk.session->tentative_.clear();
+    sequence.reserve(chunk.tokens.size());
+    for (size_t i = 0; i < chunk.tokens.size(); ++i) {
+      if (i + chunk.outputs >= chunk.tokens.size()) batch_.outputs.push_back(batch_.rows.size());
+      batch_.rows.push_back({chunk.tokens[i], sequence.length() + i, &sequence});
+    }
+  }
+
+  executor_->run(batch_, graph_.ops);
+  const std::span<const float> logits = executor_->read(batch_, graph_.logits);
+  if (!all_finite(logits)) fail("{}", explain_non_finite(graph_, *executor_, batch_));
+
+  for (const Chunk& chunk : chunks) chunk.session->tentative_.assign(chunk.tokens.begin(), chunk.tokens.end());
+  return logits;
+}
+
+}  // namespace tovrin

@@ -1,0 +1,61 @@
+#include "engine/session.h"
+
+#include <algorithm>
+
+#include "base/arithmetic.h"
+
+namespace tovrin {
+
+Session::Session(std::shared_ptr<Model> model)
+    : model_(std::move(model)), sequence_(model_->pools_, model_->plan().limits.context) {
+  tokens_.reserve(model_->plan().limits.context);
+  tentative_.reserve(model_->plan().limits.batch);
+}
+
+void Session::check_room(size_t count) const {
+  const size_t context = model_->plan().limits.context;
+  if (tokens_.size() + count > context) {
+    fail("{} tokens do not fit the context of {}. Use fewer, or a larger -c", tokens_.size() + count, context);
+  }
+}
+
+std::span<const float> Session::feed(std::span<const Token> tokens, const Progress& progress) {
+  if (tokens.empty()) fail("the prompt has no tokens");
+  check_room(tokens.size());
+  std::span<const float> logits;
+  for (size_t done = 0; done < tokens.size();) {
+    if (progress) progress("reading the prompt", done, tokens.size());
+    const size_t count = std::min(model_->plan().limits.batch, tokens.size() - done);
+    const Chunk chunk{this, tokens.subspan(done, count), done + count == tokens.size() ? 1U : 0U};
+    logits = model_->step({&chunk, 1});
+    commit(count);
+    done += count;
+  }
+  return logits;
+}
+
+void Session::commit(size_t count) {
+  TOVRIN_ASSERT(count <= tentative_.size());
+  sequence_.commit(count);
+  tokens_.insert(tokens_.end(), tentative_.begin(), tentative_.begin() + static_cast<ptrdiff_t>(count));
+  tentative_.clear();
+}
+
+size_t Session::rewind(size_t position) {
+  sequence_.rewind(position);
+  tokens_.resize(sequence_.length());
+  tentative_.clear();
+  return tokens_.size();
+}
+
+size_t Session::reuse_prefix(std::span<const Token> prompt) {
+  if (!prompt.empty()) prompt = prompt.first(prompt.size() - 1);
+  return rewind(static_cast<size_t>(std::ranges::mismatch(tokens_, prompt).in1 - tokens_.begin()));
+}
+
+void Session::snapshot() {
+  sequence_.snapshot();
+  tentative_.clear();
+}
+
+}  // namespace tovrin

@@ -1,0 +1,139 @@
+#include "graph/builder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "graph/rope.h"
+
+namespace tovrin {
+namespace {
+
+template <typename T>
+size_t find_or_append(std::vector<T>& list, T item) {
+  const auto index = static_cast<size_t>(std::ranges::find(list, item) - list.begin());
+  if (index == list.size()) list.push_back(std::move(item));
+  return index;
+}
+
+}  // namespace
+
+std::string GraphBuilder::full_name(std::string_view name, std::string_view suffix) const {
+  return layer_ ? fmt::format("blk.{}.{}.{}", *layer_, name, suffix) : fmt::format("{}.{}", name, suffix);
+}
+
+bool GraphBuilder::has(std::string_view name) const { return checkpoint_.tensors.contains(full_name(name, "weight")); }
+
+const Tensor& GraphBuilder::find_tensor(const std::string& name) const {
+  const auto found = checkpoint_.tensors.find(name);
+  if (found == checkpoint_.tensors.end()) {
+    fail("tensor {} is missing, and a {} model needs it. The model is incomplete: download or convert it again", name,
+         settings().architecture);
+  }
+  return found->second;
+}
+
+size_t GraphBuilder::use_tensor(const std::string& name, size_t rows, size_t columns, std::vector<Tensor>& list) {
+  const Tensor& tensor = find_tensor(name);
+  if (tensor.rows != rows || tensor.columns != columns) {
+    fail("tensor {} is {} x {}, but the model's settings call for {} x {}. Download or convert the model again", name,
+         tensor.rows, tensor.columns, rows, columns);
+  }
+  const auto [entry, is_new] = used_.try_emplace(name, list.size());
+  if (is_new) list.push_back(tensor);
+  return entry->second;
+}
+
+Projection GraphBuilder::projection(Output output, size_t columns) {
+  Projection result{.matrix = use_tensor(full_name(output.name, "weight"), output.width, columns, graph_.matrices)};
+  const std::string bias = full_name(output.name, "bias");
+  if (checkpoint_.tensors.contains(bias)) result.bias = use_tensor(bias, 1, output.width, graph_.vectors);
+  return result;
+}
+
+ValueId GraphBuilder::new_value(size_t width, ValueId rows_like) {
+  graph_.values.push_back({width, graph_.values[rows_like].rows});
+  return graph_.values.size() - 1;
+}
+
+Norm GraphBuilder::norm(std::string_view name, size_t width) {
+  return {use_tensor(full_name(name, "weight"), 1, width, graph_.vectors), settings().norm_epsilon};
+}
+
+ValueId GraphBuilder::embed(std::string_view table, size_t width, float scale) {
+  const std::string name = full_name(table, "weight");
+  graph_.vocabulary_size = find_tensor(name).rows;
+  const ValueId out = graph_.values.size();
+  graph_.values.push_back({width, RowSet::kAll});
+  record(ops::Embed{use_tensor(name, graph_.vocabulary_size, width, graph_.matrices), scale, out});
+  return out;
+}
+
+ValueId GraphBuilder::gated_linear(const Operand& input, std::string_view gate, Output up, Activation activation) {
+  const size_t columns = width_of(input.x);
+  const ValueId out = new_value(up.width, input.x);
+  record(ops::GatedLinear{input, projection({gate, up.width}, columns), projection(up, columns), activation, out});
+  return out;
+}
+
+ValueId GraphBuilder::attention(ValueId q, ValueId k, ValueId v, const AttentionSpec& spec) {
+  TOVRIN_ASSERT(width_of(k) == spec.kv_heads * spec.head_dim && width_of(v) == width_of(k));
+  TOVRIN_ASSERT(width_of(q) % width_of(k) == 0 && spec.rope.width <= spec.head_dim);
+  const StateId state = graph_.states.size();
+  graph_.states.push_back({spec.kv_heads, spec.head_dim, find_or_append(graph_.windows, spec.window)});
+  const RopeId rope = find_or_append(graph_.ropes, make_rope(spec.rope));
+
+  const ValueId turned = new_value(width_of(q), q);
+  record(ops::RopeStore{q, k, v, spec.q_norm, spec.k_norm, rope, state, turned});
+  const ValueId out = new_value(width_of(q), q);
+  record(ops::Attention{turned, state, spec.scale, out});
+  return out;
+}
+
+ValueId GraphBuilder::select_rows(ValueId in) {
+  const ValueId out = graph_.values.size();
+  graph_.values.push_back({width_of(in), RowSet::kOutputs});
+  record(ops::SelectRows{in, out});
+  return out;
+}
+
+ValueId GraphBuilder::softcap(ValueId in, float cap) {
+  const ValueId out = new_value(width_of(in), in);
+  record(ops::Softcap{in, cap, out});
+  return out;
+}
+
+Graph GraphBuilder::finish(ValueId logits) && {
+  for (const auto& [name, tensor] : checkpoint_.tensors) {
+    if (!used_.contains(name)) {
+      fail("tensor {} is no part of a {} model with {} layers. This variant is not supported: use another model", name,
+           settings().architecture, settings().layers);
+    }
+  }
+  TOVRIN_ASSERT(graph_.values[logits].rows == RowSet::kOutputs);
+  graph_.logits = logits;
+  return std::move(graph_);
+}
+
+void Residual::add(ValueId branch) {
+  TOVRIN_ASSERT(!pending_ && builder_.width_of(branch) == builder_.width_of(x_));
+  pending_ = {.branch = branch, .sum = builder_.new_value(builder_.width_of(x_), x_)};
+}
+
+void Residual::add_normed(ValueId branch, std::string_view norm) {
+  add(branch);
+  pending_->branch_norm = builder_.norm(norm, builder_.width_of(branch));
+}
+
+Operand Residual::normed(std::string_view norm) {
+  const Operand operand{x_, std::exchange(pending_, std::nullopt), builder_.norm(norm, builder_.width_of(x_))};
+  if (operand.addition) x_ = operand.addition->sum;
+  return operand;
+}
+
+void Residual::select_rows() {
+  TOVRIN_ASSERT(!pending_);
+  x_ = builder_.select_rows(x_);
+}
+
+}  // namespace tovrin

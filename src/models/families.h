@@ -1,0 +1,12 @@
+// Each family records its decoder, and returns the logits.
+#pragma once
+
+#include "graph/builder.h"
+
+namespace tovrin::models {
+
+ValueId llama(GraphBuilder& g);
+ValueId qwen3(GraphBuilder& g);
+ValueId gemma3(GraphBuilder& g);
+
+}  // namespace tovrin::models

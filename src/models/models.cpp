@@ -1,0 +1,37 @@
+#include "models/models.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.h"
+#include "models/families.h"
+
+namespace tovrin {
+namespace {
+
+struct Family {
+  std::string_view architecture;
+  ValueId (*record)(GraphBuilder&);
+};
+
+constexpr std::array kFamilies{
+    Family{"llama", models::llama},
+    Family{"qwen2", models::llama},
+    Family{"qwen3", models::qwen3},
+    Family{"gemma3", models::gemma3},
+};
+
+}  // namespace
+
+Graph record_graph(const Checkpoint& checkpoint) {
+  return with_subject(checkpoint.path.string(), [&] {
+    const std::string& architecture = checkpoint.settings.architecture;
+    const auto family = std::ranges::find(kFamilies, architecture, &Family::architecture);
+    if (family == kFamilies.end()) fail("the architecture \"{}\" is not supported", architecture);
+    GraphBuilder builder(checkpoint);
+    const ValueId logits = family->record(builder);
+    return std::move(builder).finish(logits);
+  });
+}
+
+}  // namespace tovrin

@@ -1,0 +1,46 @@
+#include "plan/arena.h"
+
+#include <algorithm>
+
+#include "base/arithmetic.h"
+
+namespace tovrin {
+namespace {
+
+constexpr size_t kAlignment = 256;  // the most that a GPU asks of a binding's offset
+
+struct Place {
+  size_t begin;
+  size_t end;
+  size_t last_op;
+};
+
+}  // namespace
+
+ArenaLayout lay_out_arena(const Graph& graph, const StepLimits& limits) {
+  std::vector<size_t> last_reader(graph.values.size());
+  for (size_t op = 0; op < graph.ops.size(); ++op) {
+    for (const ValueId value : graph.ops[op].inputs()) last_reader[value] = op;
+  }
+  last_reader[graph.logits] = graph.ops.size();
+
+  ArenaLayout layout{.offsets = std::vector<size_t>(graph.values.size())};
+  std::vector<Place> live;  // in order of address
+  for (size_t op = 0; op < graph.ops.size(); ++op) {
+    std::erase_if(live, [&](const Place& place) { return place.last_op < op; });
+    for (const ValueId value : graph.ops[op].outputs()) {
+      const Value& shape = graph.values[value];
+      const size_t bytes = round_up(checked_multiply(limits.rows(shape.rows) * sizeof(float), shape.width), kAlignment);
+
+      size_t begin = 0;
+      auto next = live.begin();
+      for (; next != live.end() && next->begin - begin < bytes; ++next) begin = next->end;
+      live.insert(next, {begin, begin + bytes, last_reader[value]});
+      layout.offsets[value] = begin;
+      layout.bytes = std::max(layout.bytes, begin + bytes);
+    }
+  }
+  return layout;
+}
+
+}  // namespace tovrin

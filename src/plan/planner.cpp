@@ -1,0 +1,104 @@
+#include "plan/planner.h"
+
+#include <algorithm>
+
+#include "base/arithmetic.h"
+#include "base/string_utils.h"
+#include "plan/arena.h"
+#include "plan/kernel_choice.h"
+
+namespace tovrin {
+namespace {
+
+// A context that we choose is never smaller than this: a model that only fits below it is refused, with advice.
+constexpr size_t kLeastDefaultContext = 4096;
+constexpr size_t kLeastAdvisedContext = 256;
+constexpr size_t kSmallBatch = 64;
+
+void check_range(std::string_view what, size_t value, size_t most) {
+  if (value < 1 || value > most) fail("{} is {}, but must be from 1 to {}", what, value, most);
+}
+
+// Everything but the kernels.
+Plan plan_memory(const Graph& graph, const Backend& backend, const DeviceProfile& device, StepLimits limits) {
+  limits.batch = std::min(limits.batch, limits.context * limits.sequences);
+  limits.outputs = std::min(limits.outputs, limits.batch);
+  Plan plan{.device = device, .limits = limits};
+
+  for (const Tensor& matrix : graph.matrices) plan.memory.weight_bytes += backend.matrix_bytes(matrix);
+  for (const Tensor& vector : graph.vectors) plan.memory.weight_bytes += vector.columns * sizeof(float);
+
+  for (const size_t window : graph.windows) {
+    plan.pools.push_back({window, Sequence::most_pages(window, limits.context, limits.batch) * limits.sequences});
+  }
+  for (const AttentionState& state : graph.states) {
+    const uint64_t bytes = checked_multiply(backend.page_bytes(state), plan.pools[state.pool].pages);
+    plan.memory.state_bytes = checked_add(plan.memory.state_bytes, bytes);
+  }
+
+  ArenaLayout arena = lay_out_arena(graph, limits);
+  plan.value_offsets = std::move(arena.offsets);
+  plan.memory.arena_bytes = arena.bytes;
+  plan.memory.scratch_bytes = backend.scratch_bytes(graph, limits);
+  return plan;
+}
+
+// The largest context up to `limits.context` that fits, in whole steps of `least`; 0 if there is none.
+size_t largest_context(const Graph& graph, const Backend& backend, const DeviceProfile& device, StepLimits limits,
+                       size_t least) {
+  const size_t most = limits.context;
+  const auto context_at = [&](size_t steps) { return std::min(steps * least, most); };
+  size_t fitting = 0;
+  for (size_t too_many = ceil_div(most, least) + 1; fitting + 1 < too_many;) {
+    const size_t steps = (fitting + too_many) / 2;
+    limits.context = context_at(steps);
+    (plan_memory(graph, backend, device, limits).fits() ? fitting : too_many) = steps;
+  }
+  return context_at(fitting);
+}
+
+}  // namespace
+
+Plan make_plan(const Graph& graph, const Backend& backend, const PlanRequest& request) {
+  DeviceProfile device = backend.profile();
+  device.memory_bytes = request.memory_bytes.value_or(device.memory_bytes);
+
+  StepLimits limits = request.limits;
+  if (request.limits.context == 0) limits.context = std::min(request.trained_context, kMaxContext);
+  check_range("the context", limits.context, kMaxContext);
+  check_range("the batch", limits.batch, kMaxBatch);
+  check_range("the number of outputs", limits.outputs, kMaxBatch);
+  check_range("the number of sequences", limits.sequences, kMaxSequences);
+  if (request.limits.context == 0) {
+    const size_t least = std::min(limits.context, kLeastDefaultContext);
+    limits.context = std::max(least, largest_context(graph, backend, device, limits, least));
+  }
+
+  Plan plan = plan_memory(graph, backend, device, limits);
+  plan.kernels = choose_kernels(graph, backend.kernels(), device.features, plan.limits);
+  return plan;
+}
+
+std::string explain_shortfall(const Graph& graph, const Backend& backend, const Plan& plan) {
+  const MemoryPlan& memory = plan.memory;
+  const std::string figures = fmt::format(
+      "the model needs {} of memory ({} of weights, {} for a context of {}, {} to work in), but {} is available",
+      format_bytes(memory.total_bytes()), format_bytes(memory.weight_bytes), format_bytes(memory.state_bytes),
+      plan.limits.context, format_bytes(memory.arena_bytes + memory.scratch_bytes),
+      format_bytes(plan.device.memory_bytes));
+
+  StepLimits limits = plan.limits;
+  if (const size_t context = largest_context(graph, backend, plan.device, limits, kLeastAdvisedContext)) {
+    return fmt::format("{}. It fits with -c {}", figures, context);
+  }
+  limits.batch = std::min(limits.batch, kSmallBatch);
+  if (const size_t context = largest_context(graph, backend, plan.device, limits, kLeastAdvisedContext)) {
+    return fmt::format("{}. It fits with -c {} -b {}", figures, context, limits.batch);
+  }
+  const bool has_float_weights =
+      std::ranges::all_of(graph.matrices, [](const Tensor& matrix) { return format_info(matrix.format).is_float(); });
+  return fmt::format("{}. Close other programs, or use {}", figures,
+                     has_float_weights ? "--quantize Q4_0 or a smaller model" : "a smaller model or quantisation");
+}
+
+}  // namespace tovrin

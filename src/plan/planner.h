@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "backends/backend.h"
+
+namespace tovrin {
+
+inline constexpr size_t kMaxContext = size_t{1} << 24;  // beyond it, fp32 cannot tell positions apart
+inline constexpr size_t kMaxBatch = size_t{1} << 16;
+inline constexpr size_t kMaxSequences = 1024;
+
+struct PlanRequest {
+  StepLimits limits;  // a context of 0 asks for the trained one, or as much of it as fits
+  size_t trained_context = 0;
+  std::optional<uint64_t> memory_bytes;  // instead of the device's own figure
+};
+
+// The plan may not fit; see Plan::fits.
+Plan make_plan(const Graph& graph, const Backend& backend, const PlanRequest& request);
+
+// For a plan that does not fit: the figures, and settings that would.
+std::string explain_shortfall(const Graph& graph, const Backend& backend, const Plan& plan);
+
+}  // namespace tovrin
