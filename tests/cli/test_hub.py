@@ -1,0 +1,439 @@
+"""Downloads and the cache, against a hub on loopback."""
+
+import fcntl
+import json
+import os
+import random
+import shutil
+import signal
+import subprocess
+import threading
+from pathlib import Path
+
+import pytest
+from hub_mock import Hub, blob_name
+
+NAME = "org/model"
+WEIGHTS = random.Random(1).randbytes(100_000)
+HASH = blob_name("m.gguf", WEIGHTS)
+
+
+@pytest.fixture
+def hub(tovrin):
+    with Hub() as hub:
+        tovrin.env["HF_ENDPOINT"] = hub.url + "/"
+        yield hub
+
+
+@pytest.fixture
+def cache(tovrin):
+    return Path(tovrin.env["HF_HOME"]) / "hub"
+
+
+@pytest.fixture
+def folder(cache):
+    return cache / "models--org--model"
+
+
+@pytest.fixture
+def repository(hub):
+    return hub.add(NAME, {"m-Q4_0.gguf": WEIGHTS})
+
+
+def read_files(folder):
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def ggufs(*stems):
+    return {f"{stem}.gguf": stem.encode() for stem in stems}
+
+
+def pull(tovrin, name=NAME, **options):
+    return Path(tovrin("pull", name, **options).stdout.strip())
+
+
+def drop_after(count):
+    return lambda handler, data: handler.send_file(data, send_only=count)
+
+
+def leave_partial(folder, data):
+    (folder / "blobs").mkdir(parents=True)
+    (folder / "blobs" / f"{HASH}.incomplete").write_bytes(data)
+
+
+# What is downloaded
+
+
+@pytest.mark.parametrize("family", ["llama", "qwen3"], ids=["whole", "sharded"])
+def test_a_folder_gets_only_what_it_needs_in_the_standard_layout(tovrin, hub, folder, models, family):
+    needed = read_files(models / family) | {"additional_chat_templates/tool use.jinja": b""}
+    extras = ["README.md", "pytorch_model.bin", "onnx/config.json", "consolidated.safetensors", "m-Q4_0.gguf"]
+    commit = hub.add(NAME, dict.fromkeys(extras, b"extra") | needed).commit
+    snapshot = pull(tovrin)
+    assert snapshot == folder / "snapshots" / commit
+    assert read_files(snapshot) == needed
+    assert (folder / "refs/main").read_text() == commit
+    assert os.readlink(snapshot / "config.json") == "../../blobs/" + blob_name("config.json", needed["config.json"])
+    assert read_files(folder / "blobs") == {blob_name(path, data): data for path, data in needed.items()}
+
+
+def test_tokenize_fetches_no_weights_and_inspect_adds_them(tovrin, hub, models):
+    hub.add(NAME, read_files(models / "qwen3"))
+    assert tovrin("tokenize", NAME, "-p", "Hi").stdout == tovrin("tokenize", models / "qwen3", "-p", "Hi").stdout
+    assert not [path for path in hub.downloads() if "safetensors" in path]
+    assert "HF_HUB_OFFLINE" in tovrin.error("inspect", NAME, env={"HF_HUB_OFFLINE": "1"})
+    tovrin("inspect", NAME)
+    assert sorted(hub.downloads()) == sorted(read_files(models / "qwen3"))
+
+
+def test_a_quant_brings_all_its_shards_and_nothing_else(tovrin, hub):
+    shards = ggufs("Q6_K/m-Q6_K-00001-of-00002", "Q6_K/m-Q6_K-00002-of-00002")
+    hub.add(NAME, ggufs("m-Q6_K_L", "mmproj-m-Q6_K", "m-Q4_K_M") | shards)
+    first = pull(tovrin, NAME + ":q6_k")
+    assert first.name == "m-Q6_K-00001-of-00002.gguf"
+    assert read_files(first.parents[1]) == shards
+
+
+@pytest.mark.parametrize(
+    ("files", "suffix", "message"),
+    [
+        (ggufs("m-Q4_K_M", "m-Q8_0", "mmproj-F16"), ":Q4_K", "no Q4_K, only Q4_K_M, Q8_0"),
+        (ggufs("m-IQ2_XS", "m-Q5_K_M"), "", "IQ2_XS, Q5_K_M"),
+        (ggufs("m-Q4_0-00001-of-00002"), "", "1 of the 2 shards"),
+        ({"README.md": b"Hi"}, "", "neither a GGUF model nor"),
+        ({"config.json": b"{}", "model.safetensors": b"1"}, ":Q4_0", "--quantize"),
+        ({"config.json": b"{}", "model.safetensors": b"1"}, "", "tokenizer.json"),
+    ],
+)
+def test_a_repository_without_the_model_says_what_it_has(tovrin, hub, folder, files, suffix, message):
+    hub.add(NAME, files)
+    assert message in tovrin.error("pull", NAME + suffix)
+    assert not hub.downloads()
+    assert not folder.exists()
+
+
+def test_a_renamed_repository_is_followed(tovrin, hub, repository):
+    hub.renamed["org/old"] = NAME
+    assert pull(tovrin, "org/old").read_bytes() == WEIGHTS
+
+
+@pytest.mark.parametrize("name", ["m.gguf", "models/m.GGUF", "./org/model", "a/b/c", "/no/such", "~/m", "here/typo"])
+def test_a_mistyped_path_is_not_sent_to_the_hub(tovrin, hub, tmp_path, name):
+    (tmp_path / "here").mkdir()
+    assert "no such file" in tovrin.error("inspect", name, cwd=tmp_path)
+    assert not hub.requests
+
+
+def test_an_existing_path_wins(tovrin, hub, tmp_path, models):
+    shutil.copytree(models / "llama", tmp_path / NAME)
+    tovrin("inspect", NAME, cwd=tmp_path)
+    assert not hub.requests
+
+
+# The cache
+
+
+@pytest.mark.parametrize("name", [NAME, "ORG/Model", NAME + ":f32"])
+def test_a_cached_model_needs_no_network_even_after_main_has_moved(tovrin, hub, models, name):
+    repository = hub.add(NAME, {"m-F32.gguf": (models / "llama.gguf").read_bytes()})
+    pull(tovrin)
+    repository.files |= ggufs("m-Q2_K")
+    pull(tovrin, NAME + ":Q2_K")
+    hub.requests.clear()
+    tovrin("inspect", name)
+    assert not hub.requests
+
+
+def test_another_branch_is_not_taken_for_main(tovrin, hub, folder, models):
+    hub.add(NAME, read_files(models / "llama"))
+    pull(tovrin)
+    (folder / "refs/main").rename(folder / "refs/step-1000")
+    assert "HF_HUB_OFFLINE" in tovrin.error("inspect", NAME, env={"HF_HUB_OFFLINE": "1"})
+
+
+def test_offline_mode_makes_no_request(tovrin, hub, repository):
+    assert "HF_HUB_OFFLINE" in tovrin.error("pull", NAME, env={"HF_HUB_OFFLINE": "True"})
+    assert not hub.requests
+    pull(tovrin, env={"HF_HUB_OFFLINE": "0"})
+
+
+def test_pull_fetches_only_what_changed_or_is_damaged(tovrin, hub, folder, models):
+    repository = hub.add(NAME, read_files(models / "llama"))
+    weights = pull(tovrin) / "model.safetensors"
+    weights.write_bytes(bytes(weights.stat().st_size))
+    repository.files["config.json"] += b"\n"
+    hub.requests.clear()
+    assert read_files(pull(tovrin)) == repository.files
+    assert hub.downloads() == ["config.json", "model.safetensors"]
+    assert (folder / "refs/main").read_text() == repository.commit
+
+
+@pytest.mark.parametrize(
+    ("variables", "expected"),
+    [
+        ({}, ".cache/huggingface/hub"),
+        ({"HF_HOME": ""}, ".cache/huggingface/hub"),
+        ({"XDG_CACHE_HOME": "~/x"}, "x/huggingface/hub"),
+        ({"XDG_CACHE_HOME": "~/x", "HF_HOME": "~/y"}, "y/hub"),
+        ({"HF_HOME": "~/y", "HF_HUB_CACHE": "~/z/"}, "z"),
+    ],
+)
+def test_where_the_cache_is(tovrin, repository, variables, expected):
+    assert pull(tovrin, env={"HF_HOME": None} | variables).parents[3] == tovrin.home / expected
+
+
+def test_a_cache_that_cannot_be_made(tovrin, repository):
+    (tovrin.home / "file").touch()
+    assert "HF_HUB_CACHE" in tovrin.error("pull", NAME, env={"HF_HOME": tovrin.home / "file"})
+    assert "HF_HOME" in tovrin.error("pull", NAME, env={"HF_HOME": None, "HOME": None})
+
+
+def test_a_locked_blob_is_left_to_its_downloader(tovrin, hub, repository, cache, folder):
+    lock_path = cache / ".locks" / folder.name / f"{HASH}.lock"
+    lock_path.parent.mkdir(parents=True)
+    with lock_path.open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        process = tovrin.start("pull", NAME)
+        while not (folder / "refs").exists() and process.poll() is None:
+            hub.closing.wait(0.01)
+        with pytest.raises(subprocess.TimeoutExpired):
+            process.wait(0.3)
+        (folder / "blobs" / HASH).write_bytes(WEIGHTS)
+    tovrin.finish(process)
+    assert not hub.downloads()
+
+
+def test_rm_of_a_quant_keeps_the_others_and_the_blobs_that_they_share(tovrin, hub, folder):
+    shared = {"m-Q8_0-00001-of-00002.gguf": b"same", "m-Q4_0.gguf": b"same"}
+    repository = hub.add(NAME, shared | ggufs("m-Q8_0-00002-of-00002"))
+    pull(tovrin, NAME + ":Q8_0")
+    repository.files["README.md"] = b"A new commit"
+    pull(tovrin, NAME + ":Q8_0")
+    kept = pull(tovrin, NAME + ":Q4_0")
+    assert tovrin("list").stdout.count(NAME + ":Q8_0") == 1
+    assert "Q4_0, Q8_0" in tovrin.error("rm", NAME + ":Q8")
+
+    tovrin("rm", NAME + ":q8_0")
+    assert list(read_files(folder / "blobs").values()) == [kept.read_bytes()]
+    listing = tovrin("list").stdout
+    assert NAME + ":Q4_0" in listing
+    assert "Q8_0" not in listing
+
+    tovrin("rm", NAME + ":Q4_0")
+    assert not folder.exists()
+    assert "not in the cache" in tovrin.error("rm", NAME)
+
+
+@pytest.mark.parametrize("suffix", ["", ":Q4_0"])
+def test_rm_frees_the_shared_store_only_with_its_last_user(tovrin, hub, cache, suffix):
+    stored = cache / "blobs/ab" / ("ab" * 32)
+    stored.parent.mkdir(parents=True)
+    for name in ("org/one", "org/two"):
+        hub.add(name, {"m-Q4_0.gguf": WEIGHTS})
+        blob = pull(tovrin, name).resolve()
+        blob.rename(stored)
+        blob.symlink_to(os.path.relpath(stored, blob.parent))
+    tovrin("rm", "org/one" + suffix)
+    assert stored.exists()
+    tovrin("rm", "org/two" + suffix)
+    assert not stored.exists()
+
+
+@pytest.mark.parametrize("suffix", ["", ":Q4_0"])
+def test_rm_follows_no_link_out_of_the_cache(tovrin, repository, suffix):
+    outside = tovrin.home / "mine.gguf"
+    outside.write_bytes(b"mine")
+    link = pull(tovrin)
+    link.unlink()
+    link.symlink_to(outside)
+    tovrin("rm", NAME + suffix)
+    assert not link.is_symlink()
+    assert outside.exists()
+
+
+@pytest.mark.parametrize("name", ["..", "../..", "org/..", "org", "org/model:", "org/model:../x"])
+def test_rm_takes_only_names_of_models(tovrin, repository, name):
+    path = pull(tovrin)
+    assert "org/repo" in tovrin.error("rm", name)
+    assert path.exists()
+
+
+# Tokens and certificates
+
+
+@pytest.mark.parametrize("masks_hashes", [False, True])
+def test_a_gated_model_says_how_to_get_in(tovrin, hub, masks_hashes):
+    hub.add(NAME, {"m.gguf": WEIGHTS}, token="hf_right", masks_hashes=masks_hashes)
+    for token in (None, "hf_wrong"):
+        message = tovrin.error("pull", NAME, env={"HF_TOKEN": token})
+        assert f"gated. Accept its terms at {hub.url}/{NAME}" in message
+        assert "HF_TOKEN" in message
+        assert "hf_wrong" not in message
+
+
+@pytest.mark.parametrize("stored", [None, b"hf_right", b"\xef\xbb\xbfhf_right \r\n\r\n"])
+def test_the_token_goes_to_the_hub_and_nowhere_else(tovrin, hub, cache, stored):
+    hub.add(NAME, {"m.gguf": WEIGHTS}, token="hf_right")
+    cache.mkdir(parents=True)
+    (cache.parent / "token").write_bytes(stored or b"hf_overridden")
+    pull(tovrin, env={"HF_TOKEN": None if stored else "hf_right"})
+    sent = {(request.origin, request.authorization) for request in hub.requests}
+    assert sent == {(hub.url, "Bearer hf_right"), (hub.cdn.url, None)}
+
+
+def test_the_token_does_not_follow_a_page_link_to_another_origin(tovrin, hub, repository):
+    link = f"<{hub.cdn.url}/api/models/{NAME}/tree/main>; rel=next"
+    hub.hub_faults = [
+        lambda handler: handler.reply(200, json.dumps({"sha": repository.commit}).encode()),
+        lambda handler: handler.reply(200, b"[]", {"Link": link}),
+    ]
+    pull(tovrin, env={"HF_TOKEN": "hf_secret"})
+    assert {request.authorization for request in hub.requests if request.origin == hub.cdn.url} == {None}
+
+
+def test_a_token_cannot_add_headers(tovrin, hub):
+    assert "HF_TOKEN" in tovrin.error("pull", NAME, env={"HF_TOKEN": "a\r\nRange: b"})
+    assert not hub.requests
+
+
+def test_certificates_are_checked_and_encryption_is_kept(tovrin, hub, tmp_path):
+    pem = tmp_path / "server.pem"
+    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=mock"
+    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", tmp_path / "key", "-out", pem]
+    subprocess.run([*request.split(), *names], check=True, capture_output=True)
+    pem.write_bytes(pem.read_bytes() + (tmp_path / "key").read_bytes())
+    with Hub(pem) as secure:
+        secure.add(NAME, {"m.gguf": WEIGHTS})
+        tovrin.env["HF_ENDPOINT"] = secure.url
+        assert "certificate" in tovrin.error("pull", NAME)
+        assert not secure.requests
+        for variable in ("SSL_CERT_FILE", "CURL_CA_BUNDLE"):
+            assert pull(tovrin, env={variable: pem}).read_bytes() == WEIGHTS
+        secure.hub_faults = [lambda handler: handler.reply(302, headers={"Location": hub.url})]
+        assert "without encryption" in tovrin.error("pull", NAME, env={"SSL_CERT_FILE": pem})
+    assert not hub.requests
+
+
+# Failing networks
+
+
+def test_dropped_connections_resume(tovrin, hub, repository):
+    hub.file_faults = [drop_after(30_000), drop_after(1)]
+    assert pull(tovrin).read_bytes() == WEIGHTS
+    assert hub.ranges() == [None, "bytes=30000-", "bytes=30001-"]
+
+
+def test_a_stalled_connection_is_tried_again(tovrin, hub, repository):
+    hub.file_faults = [lambda handler, data: (handler.send_file(data, send_only=500), hub.closing.wait())]
+    assert pull(tovrin, env={"HF_HUB_DOWNLOAD_TIMEOUT": 1}).read_bytes() == WEIGHTS
+    assert hub.ranges()[-1] == "bytes=500-"
+
+
+def test_ctrl_c_leaves_no_model_and_the_next_run_resumes(tovrin, hub, folder, models):
+    files = read_files(models / "llama")
+    hub.add(NAME, files)
+    hub.file_faults = [drop_after(500)]
+    stalled = threading.Event()
+    hub.file_faults.append(lambda handler, data: (stalled.set(), hub.closing.wait()))
+    process = tovrin.start("pull", NAME)
+    assert stalled.wait(60)
+    process.send_signal(signal.SIGINT)
+    tovrin.finish(process, status=130)
+    assert not read_files(folder / "snapshots")
+    assert NAME in tovrin("list").stdout
+    assert read_files(pull(tovrin)) == files
+    assert hub.ranges() == [None, "bytes=500-", "bytes=500-"]
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        pytest.param(lambda handler, data: handler.reply(200, data), id="range ignored"),
+        pytest.param(lambda handler, data: handler.reply(206, data, {"Content-Range": "bytes 0-"}), id="wrong range"),
+        pytest.param(lambda handler, data: handler.reply(416), id="range refused"),
+        pytest.param(lambda handler, data: handler.reply(200, data[:10]), id="short"),
+        pytest.param(lambda handler, data: handler.reply(403, b"Expired"), id="signature expired"),
+        pytest.param(lambda handler, data: handler.reply(503, b"Busy"), id="busy"),
+    ],
+)
+def test_resuming_from_an_awkward_server(tovrin, hub, repository, folder, fault):
+    leave_partial(folder, WEIGHTS[:1000])
+    hub.file_faults = [fault]
+    assert pull(tovrin).read_bytes() == WEIGHTS
+    assert len(hub.ranges()) <= 2
+
+
+@pytest.mark.parametrize("partial", [b"wrong", WEIGHTS + b"more", WEIGHTS], ids=["damaged", "too long", "whole"])
+def test_whatever_an_earlier_run_left(tovrin, repository, folder, partial):
+    leave_partial(folder, partial)
+    pull(tovrin)
+    assert read_files(folder / "blobs") == {HASH: WEIGHTS}
+
+
+@pytest.mark.parametrize(("body", "message"), [(WEIGHTS[::-1], HASH), (WEIGHTS * 2, "more than")], ids=["hash", "size"])
+def test_wrong_bytes_never_enter_the_cache(tovrin, hub, repository, folder, body, message):
+    hub.file_faults = [lambda handler, data: handler.reply(200, body)]
+    assert message in tovrin.error("pull", NAME)
+    assert not any(read_files(folder).values())
+
+
+def test_small_files_are_checked_too(tovrin, hub, models):
+    hub.add(NAME, read_files(models / "llama"), claimed_entries={"config.json": {"oid": "1" * 40}})
+    assert "config.json arrived damaged" in tovrin.error("pull", NAME)
+
+
+def test_a_busy_hub_is_asked_again_but_not_for_ever(tovrin, hub, repository):
+    hub.hub_faults = [lambda handler: handler.reply(429), lambda handler: handler.reply(200, b"{}", send_only=1)]
+    pull(tovrin)
+    hub.hub_faults = [lambda handler: handler.reply(502)] * 10
+    assert "HTTP 502" in tovrin.error("pull", NAME)
+    assert len(hub.hub_faults) == 6
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "headers", "message"),
+    [
+        (200, b"<html>Sign in to the Wi-Fi", {}, "<html>Sign in"),
+        (200, b"[" * 100_000, {}, "expected the hub's description"),
+        (429, b"", {"Retry-After": 300}, "again in 300 s"),
+        (401, b"", {"X-Error-Message": "Invalid credentials in Authorization header"}, "refused the token"),
+        (403, b"", {"X-Error-Message": "\x1b[2Jno"}, "?[2Jno"),
+        (404, b"", {"X-Error-Code": "RevisionNotFound"}, "no main branch"),
+        (302, b"", {"Location": "/again"}, "redirected more than"),
+        (302, b"", {"Location": "file:///no-hub"}, "http://"),
+    ],
+    ids=["portal", "deep", "rate limit", "bad token", "escape", "no main", "loop", "scheme"],
+)
+def test_answers_that_end_in_an_error(tovrin, hub, status, body, headers, message):
+    hub.hub_faults = [lambda handler: handler.reply(status, body, headers)] * 30
+    assert message in tovrin.error("pull", NAME, env={"HF_TOKEN": "hf_token"})
+
+
+@pytest.mark.parametrize("token", [None, "hf_token"])
+def test_a_missing_repository(tovrin, hub, token):
+    assert tovrin.error("pull", NAME, env={"HF_TOKEN": token}).startswith(f"{NAME}: not found")
+
+
+def test_a_model_larger_than_the_disk_is_refused_at_once(tovrin, hub, repository):
+    repository.claimed_entries = {"m-Q4_0.gguf": {"lfs": {"oid": HASH, "size": 1 << 60}}}
+    assert "1.0 EiB of disk space" in tovrin.error("pull", NAME)
+    assert not hub.downloads()
+
+
+# Names that would leave the cache
+
+
+def test_names_from_the_server_stay_in_the_cache(tovrin, hub, tmp_path):
+    upward = "../../../../../out"
+    index = json.dumps({"weight_map": {"w": upward}}).encode()
+    sharded = {"config.json": b"{}", "tokenizer.json": b"{}", "model.safetensors.index.json": index, upward: b"x"}
+    for message, files, options in [
+        ("neither", ggufs(upward, f"{tmp_path}/out", "a\\..\\out"), {}),
+        ("commit", ggufs("m"), {"claimed_commit": upward.rjust(40, "/")}),
+        ("hash", ggufs("m"), {"claimed_entries": {"m.gguf": {"lfs": {"oid": upward.rjust(64, "/"), "size": 1}}}}),
+        ("size", ggufs("m"), {"claimed_entries": {"m.gguf": {"lfs": {"oid": HASH, "size": -1}}}}),
+        ("lacks", sharded, {}),
+    ]:
+        hub.add(NAME, files, **options)
+        assert message in tovrin.error("pull", NAME)
+    assert not list(tmp_path.rglob("*out*"))
