@@ -12,10 +12,14 @@ struct SamplerSettings {
   size_t top_k = 0;
   float top_p = 1;
   float min_p = 0;
-  float repeat_penalty = 1;
-  float presence_penalty = 0;
+  float repeat_penalty = 1;         // for tokens of the prompt and the reply, as in transformers
+  size_t repeat_last_n = SIZE_MAX;  // how far back `repeat_penalty` looks
+  float presence_penalty = 0;       // these two count the reply's tokens only, as in OpenAI's API
   float frequency_penalty = 0;
   std::optional<uint64_t> seed;
 };
+
+// Throws Error, naming the setting and its range, if a value is outside it.
+void validate(const SamplerSettings& settings);
 
 }  // namespace tovrin

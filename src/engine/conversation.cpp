@@ -1,0 +1,71 @@
+#include "engine/conversation.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "text/tokenizer/tokenizer.h"
+
+namespace tovrin {
+namespace {
+
+constexpr size_t kMaxReplyReserve = 4096;
+
+}  // namespace
+
+Conversation::Conversation(const TextAssets& assets, ChatRequest opening)
+    : tokenizer_(assets.tokenizer),
+      template_(assets.chat_templates, assets.special_tokens),
+      opening_(std::move(opening)) {}
+
+Prompt Conversation::single_prompt(std::string question) const {
+  const Turn turn{std::move(question)};
+  return {encode({&turn, 1}, true)};
+}
+
+void Conversation::ask(std::string question) {
+  if (!turns_.empty() && !turns_.back().answer) turns_.pop_back();
+  turns_.push_back({std::move(question)});
+}
+
+void Conversation::answer(std::string reply) {
+  TOVRIN_ASSERT(!turns_.empty());
+  turns_.back().answer = std::move(reply);
+}
+
+bool Conversation::retract_answer() {
+  if (turns_.empty()) return false;
+  turns_.back().answer.reset();
+  return true;
+}
+
+Conversation::Fitted Conversation::fit(size_t context, size_t max_tokens) {
+  TOVRIN_ASSERT(!turns_.empty() && !turns_.back().answer);
+  const size_t reserve = std::min({max_tokens, context / 4, kMaxReplyReserve});
+  Fitted fitted{{encode(turns_, true)}};
+  if (fitted.prompt.tokens.size() > context - reserve) {
+    // Dropping a turn means running all the others again, so free enough that the next few turns need not.
+    const size_t goal = context - reserve - context / 4;
+    const auto too_long_from = [&](const Turn& first) {
+      return encode({&first, &turns_.back() + 1}, true).size() > goal;
+    };
+    const auto first_kept = std::partition_point(turns_.begin(), turns_.end() - 1, too_long_from);
+    fitted = {{encode({first_kept, turns_.end()}, true)}, static_cast<size_t>(first_kept - turns_.begin())};
+    check_prompt(fitted.prompt, context);
+    turns_.erase(turns_.begin(), first_kept);
+  }
+  // Templates rewrite earlier replies, and the generation prompt with them. What comes before it stays.
+  fitted.prompt.shared_tokens = common_prefix(fitted.prompt.tokens, encode(turns_, false));
+  return fitted;
+}
+
+std::vector<Token> Conversation::encode(std::span<const Turn> turns, bool add_generation_prompt) const {
+  ChatRequest request = opening_;
+  request.add_generation_prompt = add_generation_prompt;
+  for (const Turn& turn : turns) {
+    request.messages.push_back({"user", turn.question});
+    if (turn.answer) request.messages.push_back({"assistant", *turn.answer});
+  }
+  return tokenizer_->encode(template_.render(request));
+}
+
+}  // namespace tovrin

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/generation.h"
+#include "text/chat/chat_template.h"
+
+namespace tovrin {
+
+// The turns of a chat, and the prompt that they make. It holds no model: `generate` finds what a session can reuse.
+class Conversation {
+ public:
+  struct Fitted {
+    Prompt prompt;
+    size_t dropped_turns = 0;
+  };
+
+  // `opening` holds what every prompt starts with and never loses: the system message, tools and template switches.
+  Conversation(const TextAssets& assets, ChatRequest opening);
+
+  // The prompt for `question` alone, whatever has been said.
+  Prompt single_prompt(std::string question) const;
+
+  // Starts a turn, in place of the last one if that was never answered.
+  void ask(std::string question);
+  void answer(std::string reply);
+
+  // Takes back the last answer, so that its question is open again. False if nothing has been asked.
+  bool retract_answer();
+  void clear() { turns_.clear(); }
+
+  // The prompt for the open question. Where that would leave too little of the context for a reply of up to
+  // `max_tokens`, the oldest turns are dropped for good. A question that cannot fit is an Error, and drops nothing.
+  Fitted fit(size_t context, size_t max_tokens);
+
+ private:
+  struct Turn {
+    std::string question;
+    std::optional<std::string> answer;
+  };
+
+  std::vector<Token> encode(std::span<const Turn> turns, bool add_generation_prompt) const;
+
+  std::shared_ptr<const Tokenizer> tokenizer_;
+  ChatTemplate template_;
+  ChatRequest opening_;
+  std::vector<Turn> turns_;
+};
+
+}  // namespace tovrin

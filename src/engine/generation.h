@@ -1,0 +1,96 @@
+// From a prompt's tokens to a reply's text.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/progress.h"
+#include "formats/checkpoint.h"
+#include "sampling/loop_detector.h"
+#include "sampling/sampler.h"
+#include "sampling/stop_strings.h"
+#include "text/tokenizer/stream_decoder.h"
+
+namespace tovrin {
+
+class Session;
+
+struct Prompt {
+  std::vector<Token> tokens;
+  size_t shared_tokens = 0;     // how many of them later prompts should start with too; the session can return there
+  bool continues_text = false;  // the reply goes on from the prompt's last word, so a space at its start is kept
+};
+
+// The number of tokens that both start with.
+size_t common_prefix(std::span<const Token> a, std::span<const Token> b);
+
+// Refuses a prompt that is empty or longer than the context.
+void check_prompt(const Prompt& prompt, size_t context);
+
+struct GenerationSettings {
+  SamplerSettings sampler;
+  size_t max_tokens = SIZE_MAX;  // the context is a limit too
+  std::vector<std::string> stop_strings;
+  bool stop_loops = true;
+};
+
+enum class FinishReason { kStop, kLength, kLoop, kCancelled };
+
+// "stop", "length", "loop" or "cancelled"
+std::string_view finish_reason_name(FinishReason reason);
+
+// One reply in the making. It takes logits from whoever runs the model, so replies can share a step.
+class Generation {
+ public:
+  struct Step {
+    std::string text;           // whole characters, never taken back
+    std::optional<Token> next;  // to feed to the model; none once the reply has finished
+  };
+
+  // `assets` must outlive this.
+  Generation(const TextAssets& assets, const Prompt& prompt, const GenerationSettings& settings, size_t vocabulary_size,
+             size_t context);
+
+  Step advance(std::span<const float> logits);
+
+  // Ends the reply, and returns the text that was held back.
+  std::string finish(FinishReason reason);
+
+  std::optional<FinishReason> finish_reason() const { return finish_reason_; }
+  size_t generated_tokens() const { return generated_tokens_; }  // the end token included
+
+ private:
+  std::span<const Token> stop_tokens_;
+  size_t budget_;
+  Sampler sampler_;
+  StreamDecoder decoder_;
+  StopStrings stop_strings_;
+  std::optional<LoopDetector> loop_detector_;
+  size_t generated_tokens_ = 0;
+  std::optional<FinishReason> finish_reason_;
+};
+
+struct Reply {
+  std::string text;
+  FinishReason finish_reason = FinishReason::kStop;
+  size_t reused_tokens = 0;     // of the prompt, found in the session
+  size_t processed_tokens = 0;  // of the prompt, run through the model
+  size_t generated_tokens = 0;
+  double prompt_seconds = 0;
+  double generation_seconds = 0;  // from the first token to the last
+};
+
+// Called after each token with the text that it settled, which may be empty. Throw Cancelled to end the reply.
+using TextSink = std::function<void(std::string_view text)>;
+
+// Runs the part of `prompt` that `session` does not hold yet, then the reply. If `progress` or `sink` cancels, the
+// reply so far is returned and the session stays usable.
+Reply generate(Session& session, const TextAssets& assets, const Prompt& prompt, const GenerationSettings& settings,
+               const TextSink& sink = {}, const Progress& progress = {});
+
+}  // namespace tovrin

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <random>
+#include <span>
+#include <vector>
+
+#include "base/token.h"
+#include "sampling/penalties.h"
+#include "sampling/settings.h"
+
+namespace tovrin {
+
+// Picks the tokens of one reply. The stages run in transformers' order, for which publishers tune their settings:
+// penalties, temperature, top-k, top-p, min-p. The same seed and logits give the same tokens on every platform.
+class Sampler {
+ public:
+  Sampler(const SamplerSettings& settings, size_t vocabulary_size, std::span<const Token> prompt);
+
+  // Takes finite logits. Among equals, the lower id ranks first.
+  Token sample(std::span<const float> logits);
+
+  // The part of the vocabulary still in the running.
+  struct Candidate {
+    float score;  // a logit until it is weighed, and then a probability relative to the likeliest token's
+    Token token;
+  };
+
+ private:
+  std::span<Candidate> top_k(std::span<const float> logits);
+
+  SamplerSettings settings_;
+  Penalties penalties_;
+  std::mt19937_64 random_;  // the standard fixes this engine's output, but not that of its distributions
+  std::vector<Candidate> candidates_;
+};
+
+}  // namespace tovrin
