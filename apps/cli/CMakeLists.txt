@@ -1,0 +1,15 @@
+# Runs at every build, but touches version.cpp only when the commit has changed.
+set(version_source ${CMAKE_CURRENT_BINARY_DIR}/version.cpp)
+add_custom_target(tovrin_version
+  COMMAND ${CMAKE_COMMAND} -DVERSION=${PROJECT_VERSION} -DOUTPUT=${version_source}
+          "-DCOMPILER=${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}"
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/version.cmake
+  BYPRODUCTS ${version_source}
+  VERBATIM)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_executable(tovrin ${sources} ${version_source})
+add_dependencies(tovrin tovrin_version)
+target_include_directories(tovrin PRIVATE ${PROJECT_SOURCE_DIR}/apps)
+target_link_libraries(tovrin PRIVATE tovrin_engine tovrin_hub CLI11::CLI11 PkgConfig::libedit)
+set_target_properties(tovrin PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

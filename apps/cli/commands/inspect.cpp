@@ -1,0 +1,164 @@
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "base/string_utils.h"
+#include "cli/json_output.h"
+#include "cli/model_flags.h"
+#include "cli/values.h"
+
+namespace tovrin::cli {
+namespace {
+
+struct InspectFlags {
+  ModelFlags model;
+  bool json = false;
+};
+
+// With a float's own digits: 1e-06, where widening gives 9.999999974752427e-07.
+Json number(float value) { return std::strtod(fmt::format("{}", value).c_str(), nullptr); }
+
+Json rope_json(const RopeSettings& rope) {
+  Json json;
+  json["width"] = rope.width;
+  json["base"] = number(rope.base);
+  if (!rope.divisors.empty()) json["largest_divisor"] = number(std::ranges::max(rope.divisors));
+  if (rope.yarn.factor != 1) json["yarn_factor"] = number(rope.yarn.factor);
+  if (rope.magnitude != 1) json["magnitude"] = number(rope.magnitude);
+  return json;
+}
+
+Json settings_json(const Checkpoint& checkpoint) {
+  const ModelSettings& settings = checkpoint.settings;
+  Json json;
+  json["architecture"] = settings.architecture;
+  json["layers"] = settings.layers;
+  json["width"] = settings.width;
+  json["feed_forward_width"] = settings.feed_forward_width;
+  json["heads"] = settings.heads;
+  json["kv_heads"] = settings.kv_heads;
+  json["head_dim"] = settings.head_dim;
+  json["vocabulary"] = checkpoint.tensors.at("token_embd.weight").rows;
+  json["trained_context"] = settings.trained_context;
+  json["norm_epsilon"] = number(settings.norm_epsilon);
+  json["attention_scale"] = number(settings.attention_scale);
+  if (settings.logit_softcap != 0) json["logit_softcap"] = number(settings.logit_softcap);
+  json["rope"] = rope_json(settings.rope);
+  if (const auto windowed = std::ranges::count_if(settings.windows, [](size_t window) { return window > 0; })) {
+    json["window"] = std::ranges::max(settings.windows);
+    json["windowed_layers"] = windowed;
+    json["window_rope"] = rope_json(settings.window_rope);
+  }
+  return json;
+}
+
+// blk.2 comes before blk.10.
+std::vector<const Tensor*> in_layer_order(const Checkpoint& checkpoint) {
+  std::vector<const Tensor*> tensors;
+  tensors.reserve(checkpoint.tensors.size());
+  for (const auto& [name, tensor] : checkpoint.tensors) tensors.push_back(&tensor);
+  std::ranges::stable_sort(tensors, {}, [](const Tensor* tensor) {
+    return tensor->name.starts_with("blk.") ? tensor->name.find('.', 4) : 0;
+  });
+  return tensors;
+}
+
+Json report_json(const Checkpoint& checkpoint, const Plan& plan) {
+  const WeightTotals weights = weight_totals(checkpoint);
+  Json json;
+  json["name"] = checkpoint.name;
+  json["path"] = checkpoint.path.string();
+  json["container"] = checkpoint.container;
+  json["parameters"] = weights.parameters;
+  json["bytes"] = weights.bytes;
+  json["settings"] = settings_json(checkpoint);
+  for (const Tensor* tensor : in_layer_order(checkpoint)) {
+    json["tensors"].push_back({{"name", tensor->name},
+                               {"format", format_info(tensor->format).name},
+                               {"shape", {tensor->rows, tensor->columns}},
+                               {"bytes", tensor->bytes()}});
+  }
+  for (const WeightTotals& total : totals_by_format(checkpoint)) {
+    json["formats"][std::string(format_info(total.format).name)] = {
+        {"tensors", total.tensors}, {"parameters", total.parameters}, {"bytes", total.bytes}};
+  }
+  Json& planned = json["plan"];
+  planned["device"] = plan.device.backend;
+  planned["device_name"] = plan.device.name;
+  planned["instruction_set"] = plan.device.instruction_set;
+  planned["threads"] = plan.device.threads;
+  planned["context"] = plan.limits.context;
+  planned["batch"] = plan.limits.batch;
+  planned["weight_bytes"] = plan.memory.weight_bytes;
+  planned["state_bytes"] = plan.memory.state_bytes;
+  planned["arena_bytes"] = plan.memory.arena_bytes;
+  planned["scratch_bytes"] = plan.memory.scratch_bytes;
+  planned["total_bytes"] = plan.memory.total_bytes();
+  planned["available_bytes"] = plan.device.memory_bytes;
+  planned["fits"] = plan.fits();
+  planned["kernels"] = plan.kernels.names();
+  return json;
+}
+
+std::string plain_text(const Json& value) {
+  if (value.is_string()) return value.get<std::string>();
+  if (!value.is_object()) return to_text(value);
+  std::vector<std::string> members;
+  for (const auto& [name, member] : value.items()) members.push_back(name + ' ' + to_text(member));
+  return fmt::format("{}", fmt::join(members, ", "));
+}
+
+std::string report_text(const Checkpoint& checkpoint, const Plan& plan) {
+  const WeightTotals weights = weight_totals(checkpoint);
+  std::string text =
+      fmt::format("{}\n  {}, {} parameters, {}\n  {}\n", checkpoint.name, checkpoint.container,
+                  format_parameters(weights.parameters), format_bytes(weights.bytes), checkpoint.path.string());
+  const auto add_row = [&](std::string_view name, const auto& value) {
+    text += fmt::format("  {:<20}{}\n", name, value);
+  };
+
+  text += "\nTensors\n";
+  for (const Tensor* tensor : in_layer_order(checkpoint)) {
+    text += fmt::format("  {:<36}{:<6}{:>7} x {:<7}{:>11}\n", tensor->name, format_info(tensor->format).name,
+                        tensor->rows, tensor->columns, format_bytes(tensor->bytes()));
+  }
+  text += "\nFormats\n";
+  for (const WeightTotals& total : totals_by_format(checkpoint)) {
+    add_row(format_info(total.format).name,
+            fmt::format("{} tensors, {} parameters, {}", total.tensors, format_parameters(total.parameters),
+                        format_bytes(total.bytes)));
+  }
+  text += "\nSettings\n";
+  const Json settings = settings_json(checkpoint);
+  for (const auto& [name, value] : settings.items()) add_row(name, plain_text(value));
+  text += "\nKernels\n";
+  for (const std::string_view name : plan.kernels.names()) text += fmt::format("  {}\n", name);
+  text += "\nPlan\n";
+  add_row("device", describe(plan.device));
+  add_row("context", fmt::format("{} tokens, {} in a step", plan.limits.context, plan.limits.batch));
+  add_row("weights", format_bytes(plan.memory.weight_bytes));
+  add_row("state", format_bytes(plan.memory.state_bytes) + " once the context is full");
+  add_row("working memory", format_bytes(plan.memory.arena_bytes + plan.memory.scratch_bytes));
+  add_row("total", fmt::format("{}, which {} the {} available", format_bytes(plan.memory.total_bytes()),
+                               plan.fits() ? "fits" : "does not fit", format_bytes(plan.device.memory_bytes)));
+  return text;
+}
+
+void inspect(const InspectFlags& flags, Console& console) {
+  const Checkpoint checkpoint =
+      open_model(locate_model(flags.model.name, ModelParts::kAll, console), flags.model, console);
+  const Plan plan = plan_model(checkpoint, flags.model.options);
+  console.print(flags.json ? to_text(report_json(checkpoint, plan), 2) + '\n' : report_text(checkpoint, plan));
+}
+
+}  // namespace
+
+Command inspect_command() {
+  const auto flags = std::make_shared<InspectFlags>();
+  Command command{"inspect", "Show a model's settings, tensors and memory plan, without loading it",
+                  model_flags(flags->model), [flags](Console& console) { inspect(*flags, console); }};
+  command.add({{"--json", "", "Print JSON", store(flags->json, true)}});
+  return command;
+}
+
+}  // namespace tovrin::cli

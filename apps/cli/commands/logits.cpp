@@ -1,0 +1,89 @@
+#include <algorithm>
+#include <bit>
+
+#include "base/output_file.h"
+#include "cli/model_flags.h"
+#include "cli/values.h"
+#include "engine/session.h"
+
+namespace tovrin::cli {
+namespace {
+
+struct LogitsFlags {
+  ModelFlags model;
+  std::vector<Token> tokens;
+  std::string output;
+};
+
+// "1,2,3", or the JSON array that `tokenize` prints.
+std::vector<Token> parse_tokens(std::string_view text) {
+  text = trimmed(text);
+  if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
+  std::vector<Token> tokens;
+  for (const std::string_view id : split(text, ','))
+    tokens.push_back(static_cast<Token>(parse_count(id, 0, INT32_MAX)));
+  return tokens;
+}
+
+// NumPy's format 1.0: a magic string, a 16-bit length, and a Python dict padded to a multiple of 64 bytes.
+std::string npy_header(size_t rows, size_t columns) {
+  static_assert(std::endian::native == std::endian::little);
+  constexpr char kLength = 128 - 10;
+  const std::string dict = fmt::format("{{'descr': '<f4', 'fortran_order': False, 'shape': ({}, {})}}", rows, columns);
+  return fmt::format("\x93NUMPY\x01{0}{1}{0}{2:<{3}}\n", '\0', kLength, dict, kLength - 1);
+}
+
+ModelOptions options_for(size_t token_count, ModelOptions options, const ModelSettings& settings) {
+  const size_t context = options.context > 0 ? options.context : settings.trained_context;
+  if (token_count > context) {
+    fail("there are {} tokens, but the context holds {}. Give fewer, or raise the context with -c", token_count,
+         context);
+  }
+  if (options.context == 0) options.context = token_count;
+  options.batch = options.outputs = std::min(options.batch, token_count);
+  return options;
+}
+
+void write_logits(const LogitsFlags& flags, Console& console) {
+  if (flags.tokens.empty() || flags.output.empty()) throw UsageError("logits needs --tokens and -o");
+  const Checkpoint checkpoint =
+      open_model(locate_model(flags.model.name, ModelParts::kAll, console), flags.model, console);
+  const ModelOptions options = options_for(flags.tokens.size(), flags.model.options, checkpoint.settings);
+  const auto model = std::make_shared<Model>(checkpoint, options, console.progress());
+  const size_t vocabulary = model->vocabulary_size();
+  if (const Token largest = std::ranges::max(flags.tokens); static_cast<size_t>(largest) >= vocabulary) {
+    fail("token {} is outside the model's vocabulary, whose ids go from 0 to {}", largest, vocabulary - 1);
+  }
+
+  const Interrupts::Deferral so_that_a_partial_file_is_removed(console.interrupts());
+  OutputFile file(flags.output);
+  const std::string header = npy_header(flags.tokens.size(), vocabulary);
+  file.write(std::as_bytes(std::span(header)));
+  Session session(model);
+  const Progress progress = console.progress();
+  for (size_t done = 0; done < flags.tokens.size();) {
+    const size_t count = std::min(model->plan().limits.batch, flags.tokens.size() - done);
+    const Chunk chunk{&session, std::span(flags.tokens).subspan(done, count), count};
+    file.write(std::as_bytes(model->step({&chunk, 1})));
+    session.commit(count);
+    done += count;
+    progress("computing logits", done, flags.tokens.size());
+  }
+  file.finish();
+}
+
+}  // namespace
+
+Command logits_command() {
+  const auto flags = std::make_shared<LogitsFlags>();
+  Command command{"logits", "Write the logits after each of some tokens, as a NumPy file", model_flags(flags->model),
+                  [flags](Console& console) { write_logits(*flags, console); }};
+  command.add({
+      {"--tokens", "IDS", "Token ids, separated by commas",
+       [flags](const std::string& value) { flags->tokens = parse_tokens(value); }},
+      {"-o,--output", "FILE", "Where to write float32 [tokens, vocabulary]", store(flags->output)},
+  });
+  return command;
+}
+
+}  // namespace tovrin::cli

@@ -1,0 +1,109 @@
+#include "cli/commands/runner.h"
+#include "cli/values.h"
+
+namespace tovrin::cli {
+namespace {
+
+std::string the_prompt(const RunFlags& flags) {
+  std::string text = flags.prompt ? *flags.prompt : read_text(flags.file.value_or("-"));
+  if (!flags.prompt && text.ends_with('\n')) text.pop_back();  // Editors and `echo` add it.
+  if (!flags.raw && trimmed(text).empty()) fail("the prompt is empty. Give one with -p or -f, or chat in a terminal");
+  return text;
+}
+
+void answer_one(const RunFlags& flags, Console& console) {
+  const std::string text = the_prompt(flags);
+  Prompt prompt;
+  Runner runner(flags, console, [&](const Prompter& prompter, size_t context) {
+    prompt = prompter.prompt_for(text);
+    check_prompt(prompt, context);
+  });
+  if (runner.reply_and_report(prompt).finish_reason == FinishReason::kCancelled) throw Cancelled();
+}
+
+void run(const RunFlags& flags, Console& console) {
+  require_model_name(flags.model.name);
+  const int sources = flags.prompt.has_value() + flags.file.has_value() + flags.prompts.has_value();
+  if (sources > 1) throw UsageError("give only one of -p, -f and --prompts");
+  if (flags.format && !flags.prompts) throw UsageError("-o goes with --prompts");
+  if (flags.raw && (flags.system || flags.chat.file || flags.chat.think)) {
+    throw UsageError("--raw uses no template, so --system, --think and --chat-template-file cannot apply");
+  }
+  if (flags.prompts) return answer_prompts(flags, console);
+  if (sources > 0 || !is_terminal(Stream::kInput)) return answer_one(flags, console);
+  if (flags.raw) throw UsageError("--raw needs a prompt, from -p, -f or a pipe");
+  chat(flags, console);
+}
+
+// The value is checked at once, and applied later, to the model's own settings.
+template <typename Value, typename Parse>
+auto change_sampler(RunFlags& flags, Value SamplerSettings::* member, Parse parse) {
+  return [&flags, member, parse](const std::string& text) {
+    const auto change = [member, value = parse(text)](SamplerSettings& settings) { settings.*member = value; };
+    SamplerSettings trial;
+    change(trial);
+    validate(trial);
+    flags.sampler_changes.emplace_back(change);
+  };
+}
+
+std::optional<uint64_t> parse_seed(std::string_view text) {
+  if (text == "-1") return std::nullopt;
+  return parse_count(text, 0, UINT64_MAX);
+}
+
+std::vector<Flag> generation_flags(RunFlags& flags) {
+  using Settings = SamplerSettings;
+  GenerationSettings& generation = flags.generation;
+  const auto add_stop = [&generation](const std::string& value) {
+    generation.stop_strings.push_back(checked_utf8(value));
+    StopStrings::validate(generation.stop_strings);
+  };
+  return {
+      {"-n,--predict,--n-predict", "N", "The most tokens in a reply; by default, until the context is full",
+       [&generation](const std::string& value) { generation.max_tokens = parse_limit(value); }},
+      {"--temp,--temperature", "X", "0 always takes the likeliest token",
+       change_sampler(flags, &Settings::temperature, parse_number)},
+      {"--top-k", "N", "Keep the N likeliest tokens; 0 is off", change_sampler(flags, &Settings::top_k, parse_limit)},
+      {"--top-p", "X", "Keep the likeliest tokens that add up to X; 1 is off",
+       change_sampler(flags, &Settings::top_p, parse_number)},
+      {"--min-p", "X", "Keep tokens at least X times as likely as the best; 0 is off",
+       change_sampler(flags, &Settings::min_p, parse_number)},
+      {"--repeat-penalty", "X", "Above 1, discourages tokens that have occurred",
+       change_sampler(flags, &Settings::repeat_penalty, parse_number)},
+      {"--repeat-last-n", "N", "How far back that looks; by default, all the way",
+       change_sampler(flags, &Settings::repeat_last_n, parse_limit)},
+      {"--presence-penalty", "X", "Taken once from the logit of each token in the reply",
+       change_sampler(flags, &Settings::presence_penalty, parse_number)},
+      {"--frequency-penalty", "X", "Taken once for each time that it occurs there",
+       change_sampler(flags, &Settings::frequency_penalty, parse_number)},
+      {"-s,--seed", "N", "Makes replies repeatable", change_sampler(flags, &Settings::seed, parse_seed)},
+      {"--stop", "TEXT", "End the reply before this text; may be repeated", add_stop},
+      {"--allow-loops", "", "Let a reply go on that keeps repeating itself", store(generation.stop_loops, false)},
+  };
+}
+
+auto store_text(std::optional<std::string>& target) {
+  return [&target](const std::string& value) { target = checked_utf8(value); };
+}
+
+}  // namespace
+
+Command run_command() {
+  const auto flags = std::make_shared<RunFlags>();
+  Command command{"run", "Chat with a model, or answer prompts", model_flags(flags->model),
+                  [flags](Console& console) { run(*flags, console); }};
+  command.add({
+      {"-p,--prompt", "TEXT", "Print one reply to this", store_text(flags->prompt)},
+      {"-f,--file", "FILE", "The same, with the prompt in a file", store(flags->file)},
+      {"--prompts", "FILE", "Answer each line on its own, and report on the replies", store(flags->prompts)},
+      {"-o,--output", "FORMAT", "For --prompts: text or jsonl", store_choice(flags->format, {"text", "jsonl"})},
+      {"--raw", "", "Continue the prompt as it is, with no chat template", store(flags->raw, true)},
+      {"-sys,--system-prompt,--system", "TEXT", "The system message", store_text(flags->system)},
+  });
+  command.add(template_flags(flags->chat));
+  command.add(generation_flags(*flags));
+  return command;
+}
+
+}  // namespace tovrin::cli

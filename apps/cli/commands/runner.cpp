@@ -1,0 +1,101 @@
+#include "cli/commands/runner.h"
+
+#include <algorithm>
+#include <future>
+
+#include "text/tokenizer/tokenizer.h"
+
+namespace tovrin::cli {
+namespace {
+
+Prompter open_prompter(const std::filesystem::path& path, const RunFlags& flags) {
+  Prompter prompter{open_text_assets(path), flags.generation};
+  prompter.settings.sampler = prompter.assets.sampler;
+  for (const auto& change : flags.sampler_changes) change(prompter.settings.sampler);
+  with_subject("the model's generation settings, which flags can override",
+               [&] { validate(prompter.settings.sampler); });
+  if (!flags.raw) {
+    ChatRequest opening;
+    if (flags.system) opening.messages.push_back({"system", *flags.system});
+    apply(flags.chat, "--raw to continue plain text", prompter.assets, opening);
+    prompter.conversation.emplace(prompter.assets, std::move(opening));
+  }
+  return prompter;
+}
+
+bool has_thinking_switch(const TextAssets& assets) {
+  return std::ranges::any_of(assets.chat_templates, [](const auto& named_source) {
+    return named_source.second.find("enable_thinking") != std::string::npos;
+  });
+}
+
+std::string rate(size_t tokens, double seconds) {
+  return tokens > 0 && seconds > 0 ? fmt::format(", {:.1f} t/s", static_cast<double>(tokens) / seconds) : "";
+}
+
+std::string speed_line(const Reply& reply) {
+  const size_t decoded = std::max<size_t>(reply.generated_tokens, 1) - 1;  // the first token comes with the prompt
+  return fmt::format("prompt: {} reused, {} processed{} | reply: {} token{}{}", reply.reused_tokens,
+                     reply.processed_tokens, rate(reply.processed_tokens, reply.prompt_seconds), reply.generated_tokens,
+                     reply.generated_tokens == 1 ? "" : "s", rate(decoded, reply.generation_seconds));
+}
+
+}  // namespace
+
+Prompt Prompter::prompt_for(const std::string& text) const {
+  if (conversation) return conversation->single_prompt(text);
+  return {.tokens = assets.tokenizer->encode(text, {.parse_control = true}), .continues_text = !text.empty()};
+}
+
+Runner::Runner(const RunFlags& flags, Console& console, const Check& check) : console_(console) {
+  const std::filesystem::path path = locate_model(flags.model.name, ModelParts::kAll, console);
+  std::future<Prompter> pending = std::async(std::launch::async, [&] { return open_prompter(path, flags); });
+  const Checkpoint checkpoint = open_model(path, flags.model, console);
+  model_name_ = checkpoint.name;
+
+  const size_t context = plan_model(checkpoint, flags.model.options).limits.context;
+  const auto take_prompter = [&] {
+    prompter_ = pending.get();
+    check(prompter_, context);
+  };
+  const Progress show_progress = console.progress();
+  const auto on_progress = [&](std::string_view what, uint64_t done, uint64_t total) {
+    if (pending.valid() && pending.wait_for(std::chrono::seconds(0)) == std::future_status::ready) take_prompter();
+    show_progress(what, done, total);
+  };
+  session_.emplace(std::make_shared<Model>(checkpoint, flags.model.options, on_progress));
+  if (pending.valid()) take_prompter();
+  console.clear_progress();
+  if (flags.chat.think && !has_thinking_switch(prompter_.assets)) {
+    console.note("--think has no effect: this model's chat template has no such switch");
+  }
+}
+
+Reply Runner::reply(const Prompt& prompt, bool print_text) {
+  const Interrupts::Deferral deferral(console_.interrupts());
+  const auto sink = [&](std::string_view text) {
+    if (print_text) console_.print(text);
+    console_.interrupts().check();
+  };
+  return generate(*session_, prompter_.assets, prompt, prompter_.settings, sink, console_.progress());
+}
+
+Reply Runner::reply_and_report(const Prompt& prompt) {
+  Reply result = reply(prompt, true);
+  console_.print("\n");
+  if (result.finish_reason == FinishReason::kCancelled) {
+    console_.note("stopped (cancelled)");
+  } else if (result.finish_reason == FinishReason::kLoop) {
+    console_.note(
+        "stopped (loop): the reply kept repeating itself. Try --repeat-penalty 1.1, or allow it with --allow-loops");
+  } else if (result.finish_reason == FinishReason::kLength) {
+    console_.note(result.generated_tokens == prompter_.settings.max_tokens
+                      ? fmt::format("stopped (length): the reply reached the limit of -n {}", result.generated_tokens)
+                      : fmt::format("stopped (length): the context of {} tokens is full. Raise it with -c",
+                                    plan().limits.context));
+  }
+  console_.note(speed_line(result));
+  return result;
+}
+
+}  // namespace tovrin::cli

@@ -1,0 +1,62 @@
+// What the three modes of `run` share: one prompt, a file of prompts, and the chat.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/model_flags.h"
+#include "cli/text_input.h"
+#include "engine/conversation.h"
+#include "engine/session.h"
+
+namespace tovrin::cli {
+
+struct RunFlags {
+  ModelFlags model;
+  TemplateFlags chat;
+  std::optional<std::string> prompt, file, prompts, system, format;
+  bool raw = false;
+  GenerationSettings generation;
+  std::vector<std::function<void(SamplerSettings&)>> sampler_changes;  // to the model's own settings
+};
+
+// Everything but the weights.
+struct Prompter {
+  TextAssets assets;
+  GenerationSettings settings;
+  std::optional<Conversation> conversation;  // none with --raw
+
+  Prompt prompt_for(const std::string& text) const;
+};
+
+class Runner {
+ public:
+  using Check = std::function<void(const Prompter& prompter, size_t context)>;
+
+  // Loads the weights and the text side at the same time. `check` runs as soon as the text side is there, so that a bad
+  // prompt does not wait for the weights.
+  Runner(const RunFlags& flags, Console& console, const Check& check);
+
+  Prompter& prompter() { return prompter_; }
+  const std::string& model_name() const { return model_name_; }
+  const Plan& plan() const { return session_->model().plan(); }
+
+  // Ctrl-C ends the reply, not the program.
+  Reply reply(const Prompt& prompt, bool print_text);
+
+  // Prints the reply as it comes, then why it ended if that needs saying, then the speed.
+  Reply reply_and_report(const Prompt& prompt);
+
+ private:
+  Console& console_;
+  std::string model_name_;
+  Prompter prompter_;
+  std::optional<Session> session_;
+};
+
+void chat(const RunFlags& flags, Console& console);
+void answer_prompts(const RunFlags& flags, Console& console);
+
+}  // namespace tovrin::cli

@@ -1,0 +1,128 @@
+#include "cli/model_flags.h"
+
+#include <algorithm>
+
+#include "backends/backend.h"
+#include "base/string_utils.h"
+#include "cli/values.h"
+
+namespace tovrin::cli {
+namespace {
+
+std::vector<std::string_view> quantize_targets() {
+  std::vector<std::string_view> names;
+  for (const FormatInfo& format : weight_formats()) {
+    if (format.encode != nullptr && !format.is_float()) names.push_back(format.name);
+  }
+  return names;
+}
+
+void check_cache_types(const std::string& list) {
+  for (const std::string_view type : split(list, ',')) {
+    if (!equal_ignoring_case(type, "f16")) fail("this version keeps the attention cache in f16 only, not '{}'", type);
+  }
+}
+
+}  // namespace
+
+std::vector<Flag> model_name_flags(std::string& name) {
+  const auto set_name = [&name](const std::string& value) {
+    if (!name.empty()) fail("two models are named, '{}' and '{}'. A prompt goes after -p", name, value);
+    name = value;
+  };
+  return {{"MODEL", "", "A GGUF file, a Hugging Face folder, or org/repo[:QUANT] on the hub", set_name},
+          {"-m,--model", "MODEL", "The same as the first argument", set_name}};
+}
+
+std::vector<Flag> plan_flags(ModelFlags& flags) {
+  const auto isa_names = instruction_set_names();
+  return {
+      {"-dev,--device", "NAME", "auto, cpu or reference", store(flags.options.device)},
+      {"--cpu-isa", "NAME", "Use no more than this instruction set",
+       store_choice(flags.options.cpu_isa, {isa_names.begin(), isa_names.end()})},
+      {"--quantize", "FORMAT", "Convert float weights while loading: Q8_0 or Q4_0",
+       [&flags](const std::string& value) { flags.quantize = find_format(parse_choice(value, quantize_targets())); }},
+      {"-c,--ctx-size", "N", "Tokens of context", store_count(flags.options.context, 0, kMaxTokens)},
+      {"-ctk,--cache-type-k", "TYPE", "Format of the cached keys: f16", check_cache_types},
+      {"-ctv,--cache-type-v", "TYPE", "Format of the cached values: f16", check_cache_types},
+  };
+}
+
+std::vector<Flag> model_flags(ModelFlags& flags) {
+  Command all;
+  all.add(model_name_flags(flags.name));
+  all.add(plan_flags(flags));
+  all.add({
+      {"-t,--threads", "N", "Threads; by default, one for each core",
+       [&flags](const std::string& value) {
+         flags.options.threads = value == "-1" ? 0 : parse_count(value, 0, kMaxThreads);
+       }},
+      {"-b,--batch-size", "N", "Tokens in a step; 512 by default", store_count(flags.options.batch, 1, kMaxTokens)},
+      {"-ngl,--gpu-layers,--n-gpu-layers", "N", "Layers on the GPU",
+       [&flags](const std::string& value) { flags.gpu_layers = parse_gpu_layers(value); }},
+  });
+  return all.flags;
+}
+
+size_t parse_gpu_layers(std::string_view text) {
+  return text == "all" || text == "auto" ? SIZE_MAX : parse_limit(text);
+}
+
+void require_model_name(const std::string& name) {
+  if (name.empty()) throw UsageError("name a model, as the first argument or with -m");
+}
+
+std::filesystem::path locate_model(const std::string& name, ModelParts parts, Console& console) {
+  require_model_name(name);
+  return resolve_model(name, HubSettings::from_environment(), parts, console.progress(Console::Unit::kBytes));
+}
+
+Checkpoint open_model(const std::filesystem::path& path, const ModelFlags& flags, Console& console) {
+  Checkpoint checkpoint = open_checkpoint(path);
+  if (flags.quantize && quantize_matrices(checkpoint, *flags.quantize) == 0) {
+    console.note(fmt::format("--quantize converted nothing: the model has no float matrix with rows that fit {} blocks",
+                             format_info(*flags.quantize).name));
+  }
+  if (flags.gpu_layers > 0) console.note("-ngl has no effect: this version runs on the CPU");
+  if (flags.options.context > checkpoint.settings.trained_context) {
+    console.note(fmt::format("the model was trained on {} tokens of context, and may answer badly beyond them",
+                             checkpoint.settings.trained_context));
+  }
+  return checkpoint;
+}
+
+std::vector<WeightTotals> totals_by_format(const Checkpoint& checkpoint) {
+  std::vector<WeightTotals> totals;
+  for (const auto& [name, tensor] : checkpoint.tensors) {
+    auto total = std::ranges::find(totals, tensor.format, &WeightTotals::format);
+    if (total == totals.end()) total = totals.insert(total, WeightTotals{tensor.format});
+    total->tensors += 1;
+    total->parameters += tensor.rows * tensor.columns;
+    total->bytes += tensor.bytes();
+  }
+  std::ranges::stable_sort(totals, std::greater(), &WeightTotals::parameters);
+  return totals;
+}
+
+WeightTotals weight_totals(const Checkpoint& checkpoint) {
+  WeightTotals sum;
+  for (const WeightTotals& total : totals_by_format(checkpoint)) {
+    if (sum.tensors == 0) sum.format = total.format;
+    sum.tensors += total.tensors;
+    sum.parameters += total.parameters;
+    sum.bytes += total.bytes;
+  }
+  return sum;
+}
+
+std::string format_parameters(uint64_t count) {
+  const double millions = static_cast<double>(count) / 1e6;
+  return millions < 1000 ? fmt::format("{:.2f} M", millions) : fmt::format("{:.2f} B", millions / 1000);
+}
+
+std::string describe(const DeviceProfile& device) {
+  return fmt::format("{}: {}, {}, {} thread{}", device.backend, device.name, device.instruction_set, device.threads,
+                     device.threads == 1 ? "" : "s");
+}
+
+}  // namespace tovrin::cli

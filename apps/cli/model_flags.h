@@ -1,0 +1,63 @@
+// What the commands that take a model share: naming it, the flags that shape its plan, and loading it.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/command.h"
+#include "engine/model.h"
+#include "hub/hub.h"
+
+namespace tovrin::cli {
+
+inline constexpr size_t kMaxThreads = 1024;
+
+struct ModelFlags {
+  std::string name;
+  std::optional<WeightFormat> quantize;
+  ModelOptions options;
+  size_t gpu_layers = 0;
+};
+
+// The first argument, and -m.
+std::vector<Flag> model_name_flags(std::string& name);
+
+// --device, --cpu-isa, --quantize, -c, -ctk and -ctv.
+std::vector<Flag> plan_flags(ModelFlags& flags);
+
+// Both of those, with -t, -b and -ngl.
+std::vector<Flag> model_flags(ModelFlags& flags);
+
+// A count, or SIZE_MAX for all of them.
+size_t parse_gpu_layers(std::string_view text);
+
+void require_model_name(const std::string& name);
+
+// Downloads the model if need be.
+std::filesystem::path locate_model(const std::string& name, ModelParts parts, Console& console);
+
+// Applies --quantize, and says which flags will have no effect.
+Checkpoint open_model(const std::filesystem::path& path, const ModelFlags& flags, Console& console);
+
+struct WeightTotals {
+  WeightFormat format = WeightFormat::F32;
+  size_t tensors = 0;
+  uint64_t parameters = 0;
+  uint64_t bytes = 0;
+};
+
+// For each format in use, those with the most parameters first.
+std::vector<WeightTotals> totals_by_format(const Checkpoint& checkpoint);
+
+// Over all formats, under the name of the commonest.
+WeightTotals weight_totals(const Checkpoint& checkpoint);
+
+// "134.52 M"
+std::string format_parameters(uint64_t count);
+
+// "cpu: AMD EPYC 7B13, avx2, 2 threads"
+std::string describe(const DeviceProfile& device);
+
+}  // namespace tovrin::cli

@@ -1,0 +1,137 @@
+#include "base/terminal.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sys/ioctl.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+#include <system_error>
+#include <tuple>
+
+#include "base/error.h"
+#include "base/string_utils.h"
+
+namespace tovrin {
+namespace {
+
+int descriptor(Stream stream) { return static_cast<int>(stream); }
+
+// After a failed read or write: waits if it is worth trying again, and otherwise throws.
+void recover(Stream stream) {
+  const int error = errno;
+  if (error == EINTR) return;
+  if (error != EAGAIN) {
+    constexpr std::array<std::string_view, 3> kActions = {"read standard input", "write to standard output",
+                                                          "write to standard error"};
+    fail("cannot {}: {}", kActions.at(static_cast<size_t>(stream)), std::generic_category().message(error));
+  }
+  pollfd request{descriptor(stream), static_cast<short>(stream == Stream::kInput ? POLLIN : POLLOUT), 0};
+  ::poll(&request, 1, -1);
+}
+
+sigset_t interrupt_signal() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGINT);
+  return signals;
+}
+
+}  // namespace
+
+void prepare_standard_streams() {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  for (const Stream stream : {Stream::kInput, Stream::kOutput, Stream::kError}) {
+    // Opened the wrong way round, so that using the stream still fails.
+    if (::fcntl(descriptor(stream), F_GETFD) < 0) ::open("/dev/null", stream == Stream::kInput ? O_WRONLY : O_RDONLY);
+  }
+}
+
+bool is_terminal(Stream stream) { return ::isatty(descriptor(stream)) == 1; }
+
+bool is_smart_terminal(Stream stream) {
+  const char* const kind = std::getenv("TERM");
+  return is_terminal(stream) && kind != nullptr && std::string_view(kind) != "dumb";
+}
+
+size_t terminal_columns(Stream stream) {
+  winsize size{};
+  return ::ioctl(descriptor(stream), TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+void write_stream(Stream stream, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(descriptor(stream), bytes.data(), bytes.size());
+    if (count < 0) {
+      recover(stream);
+    } else {
+      bytes.remove_prefix(static_cast<size_t>(count));
+    }
+  }
+}
+
+std::string read_standard_input(size_t limit_bytes) {
+  std::string bytes;
+  std::array<char, 16384> chunk{};
+  while (bytes.size() <= limit_bytes) {
+    const ssize_t count = ::read(descriptor(Stream::kInput), chunk.data(), chunk.size());
+    if (count == 0) return bytes;
+    if (count < 0) {
+      recover(Stream::kInput);
+    } else {
+      bytes.append(chunk.data(), static_cast<size_t>(count));
+    }
+  }
+  fail("standard input is larger than the limit of {}", format_bytes(limit_bytes));
+}
+
+Interrupts::Deferral::Deferral(Interrupts& interrupts) : interrupts_(interrupts) {
+  interrupts_.state_ = State::kDeferred;
+}
+
+Interrupts::Deferral::~Deferral() { interrupts_.state_ = State::kImmediate; }
+
+// Every later thread inherits the blocked signal, so it interrupts no system call and needs no handler or global.
+Interrupts::Interrupts() {
+  const sigset_t signals = interrupt_signal();
+  ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  std::signal(SIGINT, SIG_DFL);
+  watcher_ = std::thread(&Interrupts::watch, this);
+}
+
+Interrupts::~Interrupts() {
+  state_ = State::kClosing;
+  ::pthread_kill(watcher_.native_handle(), SIGINT);
+  watcher_.join();
+}
+
+void Interrupts::check() const {
+  if (state_ == State::kPending) throw Cancelled();
+}
+
+void Interrupts::watch() {
+  const int input = descriptor(Stream::kInput);
+  termios mode{};
+  const bool has_mode = ::tcgetattr(input, &mode) == 0;
+  const sigset_t signals = interrupt_signal();
+  State state{};
+  do {
+    int received = 0;
+    ::sigwait(&signals, &received);
+    state = State::kDeferred;
+  } while (state_.compare_exchange_strong(state, State::kPending));
+  if (state == State::kClosing) return;
+
+  // A line editor may have changed the terminal's mode, and a progress bar may be on the last line.
+  if (has_mode && ::tcgetpgrp(input) == ::getpgrp()) ::tcsetattr(input, TCSANOW, &mode);
+  if (is_terminal(Stream::kError)) std::ignore = ::write(descriptor(Stream::kError), "\n", 1);
+  std::_Exit(kExitStatus);
+}
+
+}  // namespace tovrin

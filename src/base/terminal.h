@@ -1,0 +1,65 @@
+// The standard streams and Ctrl-C, for programs. Libraries leave both alone.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <thread>
+
+namespace tovrin {
+
+enum class Stream { kInput = 0, kOutput = 1, kError = 2 };
+
+// Makes a broken pipe or a file-size limit an error instead of a signal, and keeps the files that we open from taking
+// the place of a closed standard stream. Call it first.
+void prepare_standard_streams();
+
+bool is_terminal(Stream stream);
+
+// Whether `stream` is a terminal that understands escape sequences.
+bool is_smart_terminal(Stream stream);
+
+size_t terminal_columns(Stream stream);
+
+// Unbuffered. Throws Error if the stream refuses any of the bytes.
+void write_stream(Stream stream, std::string_view bytes);
+
+// All of standard input, refusing more than `limit_bytes`.
+std::string read_standard_input(size_t limit_bytes);
+
+// Owns Ctrl-C. It ends the process at once with kExitStatus, unless a Deferral exists: then the first one only makes
+// check() throw. Create it before any other thread.
+class Interrupts {
+ public:
+  static constexpr int kExitStatus = 130;
+
+  class Deferral {
+   public:
+    explicit Deferral(Interrupts& interrupts);
+    Deferral(const Deferral&) = delete;
+    Deferral& operator=(const Deferral&) = delete;
+    ~Deferral();
+
+   private:
+    Interrupts& interrupts_;
+  };
+
+  Interrupts();
+  Interrupts(const Interrupts&) = delete;
+  Interrupts& operator=(const Interrupts&) = delete;
+  ~Interrupts();
+
+  // Throws Cancelled if Ctrl-C was pressed during the present Deferral.
+  void check() const;
+
+ private:
+  enum class State { kImmediate, kDeferred, kPending, kClosing };
+
+  void watch();
+
+  std::atomic<State> state_ = State::kImmediate;
+  std::thread watcher_;
+};
+
+}  // namespace tovrin
