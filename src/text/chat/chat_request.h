@@ -26,8 +26,8 @@ struct ChatRequest {
   void set_switch(const std::string& name, bool on);
 };
 
-// Reads `messages`, `tools`, `chat_template_kwargs` and `add_generation_prompt` from an OpenAI chat request, and ignores
-// its other keys. Tool-call arguments given as a JSON string become the object that templates expect.
+// Reads `messages`, `tools`, `chat_template_kwargs` and `add_generation_prompt` from an OpenAI chat request, and
+// ignores its other keys. Tool-call arguments given as a JSON string become the object that templates expect.
 ChatRequest parse_chat_request(const Json& request);
 
 }  // namespace tovrin
