@@ -1,7 +1,5 @@
 #include "formats/locate.h"
 
-#include <nlohmann/json.hpp>
-
 #include <algorithm>
 #include <set>
 #include <string>
@@ -110,17 +108,6 @@ void refuse_placeholder(const File& file) {
   std::string first_bytes(std::min<uint64_t>(file.size(), 256), '\0');
   file.read(0, std::as_writable_bytes(std::span(first_bytes)));
   refuse_placeholder(file.path(), first_bytes);
-}
-
-Json read_json_file(const fs::path& path) {
-  constexpr uint64_t kMaxBytes = 64 << 20;
-  const File file(path);
-  refuse_placeholder(file);
-  const std::string text = read_file(path, kMaxBytes);
-  Json json = with_subject(path.string(), [&] { return parse_json(text); });
-  if (!json.is_object())
-    fail("{} must hold a JSON object, but holds a value of type {}", path.string(), json.type_name());
-  return json;
 }
 
 }  // namespace tovrin

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "base/file.h"
-#include "base/json.h"
 
 namespace tovrin {
 
@@ -31,8 +30,5 @@ std::vector<std::filesystem::path> list_folder(const std::filesystem::path& fold
 // a Git LFS pointer or a web page. The message names `path`.
 void refuse_placeholder(const std::filesystem::path& path, std::string_view first_bytes);
 void refuse_placeholder(const File& file);
-
-// Reads a file that holds a JSON object of at most 64 MiB. Errors name the file.
-Json read_json_file(const std::filesystem::path& path);
 
 }  // namespace tovrin

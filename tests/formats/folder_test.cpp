@@ -177,9 +177,9 @@ TEST_F(Folder, MissingWeightsAreExplained) {
 }
 
 TEST_F(Folder, EveryCutOfSafetensorsIsReported) {
-  const std::string bytes = safetensors_bytes({{"lm_head.weight", {1, 2}}});
-  for (size_t size = 1; size < bytes.size(); ++size) {
-    folder.write("model.safetensors", bytes.substr(0, size));
+  const std::filesystem::path path = folder.path() / "model.safetensors";
+  for (size_t size = std::filesystem::file_size(path) - 1; size > 0; --size) {
+    std::filesystem::resize_file(path, size);
     ASSERT_THAT(error(), HasSubstr("model.safetensors: the file is truncated"));
   }
 }

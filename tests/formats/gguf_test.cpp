@@ -113,8 +113,11 @@ TEST_F(Gguf, Version2AndOtherAlignments) {
 }
 
 TEST_F(Gguf, EveryCutIsReported) {
-  const std::string bytes = model().str();
-  for (size_t size = 1; size < bytes.size(); ++size) ASSERT_THAT(error(bytes.substr(0, size)), HasSubstr("truncated"));
+  const std::filesystem::path path = folder.write("model.gguf", model().str());
+  for (size_t size = std::filesystem::file_size(path) - 1; size > 0; --size) {
+    std::filesystem::resize_file(path, size);
+    ASSERT_THAT(error_at(path), HasSubstr("model.gguf: the file is truncated"));
+  }
 }
 
 TEST_F(Gguf, OtherFilesAreNamed) {

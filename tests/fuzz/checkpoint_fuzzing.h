@@ -22,6 +22,7 @@ class FuzzFolder {
   }
 
   void write(std::string_view name, std::string_view bytes) const {
+    std::filesystem::remove(path_ / name);  // ext4 flushes a file that is overwritten
     std::ofstream(path_ / name, std::ios::binary) << bytes;
   }
 

@@ -1,7 +1,5 @@
 #include "formats/huggingface/config.h"
 
-#include <nlohmann/json.hpp>
-
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -39,54 +37,41 @@ constexpr std::array kFamilies{
 // A JSON object of settings, or nothing. A null value counts as absent. A getter without a fallback needs its key.
 class Section {
  public:
-  explicit Section(const Json* object, std::string prefix = "") : object_(object), prefix_(std::move(prefix)) {}
+  explicit Section(JsonField object) : object_(std::move(object)) {}
 
-  std::string full(std::string_view key) const { return prefix_ + std::string(key); }
-  bool empty() const { return object_ == nullptr || object_->empty(); }
-  bool has(const char* key) const { return mentions(key) && !object_->at(key).is_null(); }
-  bool is_null(const char* key) const { return mentions(key) && object_->at(key).is_null(); }
+  std::string full(std::string_view key) const { return object_[key].name(); }
+  bool empty() const { return object_.members().empty(); }
+  bool has(std::string_view key) const { return object_[key].present(); }
 
-  Section section(const char* key) const {
-    return Section(has(key) ? &get(key, &Json::is_object, "an object") : nullptr, full(key) + ".");
+  bool is_null(std::string_view key) const {
+    return !has(key) && std::ranges::any_of(object_.members(), [&](const auto& member) { return member.first == key; });
   }
 
-  bool flag(const char* key, bool fallback) const {
-    return has(key) ? get(key, &Json::is_boolean, "true or false").get<bool>() : fallback;
+  Section section(std::string_view key) const { return Section(object_[key]); }
+  std::vector<JsonField> array(std::string_view key) const { return object_[key].elements(); }
+  bool flag(std::string_view key, bool fallback) const { return object_[key].flag(fallback); }
+
+  std::string text(std::string_view key, std::optional<std::string_view> fallback = {}) const {
+    return fallback && !has(key) ? std::string(*fallback) : object_[key].text();
   }
 
-  std::string text(const char* key, std::optional<std::string_view> fallback = {}) const {
-    return fallback && !has(key) ? std::string(*fallback) : get(key, &Json::is_string, "a string").get<std::string>();
+  double real(std::string_view key, std::optional<double> fallback = {}) const {
+    return fallback && !has(key) ? *fallback : object_[key].number();
   }
 
-  const Json& array(const char* key) const { return get(key, &Json::is_array, "an array"); }
-
-  double real(const char* key, std::optional<double> fallback = {}) const {
-    return fallback && !has(key) ? *fallback : get(key, &Json::is_number, "a number").get<double>();
-  }
-
-  float positive(const char* key, std::optional<double> fallback = {}) const {
+  float positive(std::string_view key, std::optional<double> fallback = {}) const {
     return positive_float(full(key), real(key, fallback));
   }
 
   // Some tools write 8192.0.
-  size_t size(const char* key, size_t limit, size_t fallback) const {
+  size_t size(std::string_view key, size_t limit, size_t fallback) const {
     const double value = real(key, fallback);
     if (value != std::floor(value)) fail("{} is {}, but it must be a whole number", full(key), value);
     return positive_size(full(key), static_cast<int64_t>(std::clamp(value, -0x1p62, 0x1p62)), limit);
   }
 
  private:
-  bool mentions(const char* key) const { return object_ != nullptr && object_->contains(key); }
-
-  const Json& get(const char* key, bool (Json::*is_expected)() const noexcept, std::string_view expected) const {
-    if (!has(key)) fail("{} is missing", full(key));
-    const Json& value = object_->at(key);
-    if (!(value.*is_expected)()) fail("{} should be {}, but has the type {}", full(key), expected, value.type_name());
-    return value;
-  }
-
-  const Json* object_;
-  std::string prefix_;
+  JsonField object_;
 };
 
 const Family& find_family(const Section& root) {
@@ -100,10 +85,10 @@ const Family& find_family(const Section& root) {
 
 void refuse_quantised(const Section& config) {
   // MLX writes `quantization`, and may repeat it as `quantization_config`.
-  for (const char* key : {"quantization", "quantization_config", "compression_config"}) {
+  for (const std::string_view key : {"quantization", "quantization_config", "compression_config"}) {
     const Section quantization = config.section(key);
     if (quantization.empty()) continue;
-    const std::string method = quantization.text("quant_method", std::string_view(key) == "quantization" ? "MLX" : "");
+    const std::string method = quantization.text("quant_method", key == "quantization" ? "MLX" : "");
     fail("the weights are quantised{}, in a form that Tovrin does not read. Use the unquantised model or a GGUF file",
          method.empty() ? "" : " with " + quote(method));
   }
@@ -212,15 +197,15 @@ std::vector<size_t> read_windows(const Section& config, Windows rule, size_t lay
   if (!has_window) return windows;
 
   if (config.has("layer_types")) {
-    const Json& types = config.array("layer_types");
-    const std::string key = config.full("layer_types");
-    if (types.size() != layers) fail("{} has {} entries for {} layers", key, types.size(), layers);
+    const std::vector<JsonField> types = config.array("layer_types");
+    if (types.size() != layers)
+      fail("{} has {} entries for {} layers", config.full("layer_types"), types.size(), layers);
     for (size_t layer = 0; layer < layers; ++layer) {
-      if (types[layer] == "full_attention") {
+      const std::string& type = types[layer].text();
+      if (type == "full_attention") {
         windows[layer] = 0;
-      } else if (types[layer] != "sliding_attention") {
-        fail_unsupported(key,
-                         "a layer of type " + quote(types[layer].is_string() ? types[layer].get<std::string>() : ""));
+      } else if (type != "sliding_attention") {
+        fail_unsupported(types[layer].name(), "a layer of type " + quote(type));
       }
     }
   } else if (rule == Windows::AllButEverySixth) {
@@ -234,8 +219,8 @@ std::vector<size_t> read_windows(const Section& config, Windows rule, size_t lay
 
 }  // namespace
 
-FolderConfig read_folder_config(const Json& json) {
-  const Section root(&json);
+FolderConfig read_folder_config(const JsonField& json) {
+  const Section root(json);
   const Family& family = find_family(root);
   const bool is_gemma = family.architecture == "gemma3";
   const Section config = family.model_type == "gemma3" ? root.section("text_config") : root;

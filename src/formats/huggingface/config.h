@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/json.h"
+#include "formats/huggingface/json_document.h"
 #include "formats/model_settings.h"
 
 namespace tovrin {
@@ -11,6 +11,6 @@ struct FolderConfig {
 };
 
 // What a config.json says, with transformers' defaults. Refuses what is not a supported language model.
-FolderConfig read_folder_config(const Json& json);
+FolderConfig read_folder_config(const JsonField& json);
 
 }  // namespace tovrin

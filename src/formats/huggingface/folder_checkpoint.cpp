@@ -1,7 +1,5 @@
 #include "formats/huggingface/folder_checkpoint.h"
 
-#include <nlohmann/json.hpp>
-
 #include <algorithm>
 #include <array>
 #include <set>
@@ -23,21 +21,23 @@ namespace fs = std::filesystem;
 constexpr std::string_view kEmbedding = "token_embd.weight";
 constexpr std::string_view kHead = "output.weight";
 
-std::vector<fs::path> listed_shards(const fs::path& index_path) {
-  const Json index = read_json_file(index_path);
-  const auto map = index.find("weight_map");
-  if (map == index.end() || !map->is_object() || map->empty()) {
-    fail("{} has no weight_map that lists the tensors. Download it again", index_path.string());
-  }
+std::set<std::string> shard_names(const JsonField& weight_map) {
   std::set<std::string> names;
-  for (const Json& value : *map) {
-    const std::string name = value.is_string() ? value.get<std::string>() : "";
+  for (const auto& [tensor, shard] : weight_map.members()) {
+    const std::string& name = shard.text();
     if (!is_plain_name(name) || name.find_first_of("/\\") != std::string::npos) {
-      fail("{} lists the shard {}, but shards must be files in the same folder", index_path.string(), quote(name));
+      fail("it lists the shard {}, but shards must be files in the same folder", quote(name));
     }
     names.insert(name);
   }
-  if (names.size() > kMaxShards) fail("{} lists more than {} shards", index_path.string(), kMaxShards);
+  if (names.empty()) fail("it has no weight_map that lists the tensors. Download it again");
+  if (names.size() > kMaxShards) fail("it lists more than {} shards", kMaxShards);
+  return names;
+}
+
+std::vector<fs::path> listed_shards(const fs::path& index_path) {
+  const JsonDocument index = read_json_document(index_path);
+  const auto names = with_subject(index_path.string(), [&] { return shard_names(index.root()["weight_map"]); });
   std::vector<fs::path> shards;
   for (const std::string& name : names) {
     shards.push_back(index_path.parent_path() / name);
@@ -189,8 +189,8 @@ Checkpoint open_folder_checkpoint(const fs::path& folder) {
     }
     fail("{} is missing. Download the model's whole folder", config_path.string());
   }
-  const Json json = read_json_file(config_path);
-  FolderConfig config = with_subject(config_path.string(), [&] { return read_folder_config(json); });
+  const JsonDocument document = read_json_document(config_path);
+  FolderConfig config = with_subject(config_path.string(), [&] { return read_folder_config(document.root()); });
 
   Checkpoint checkpoint{folder, "safetensors", display_name(folder), std::move(config.settings)};
   for (const fs::path& path : weight_files(folder)) {
