@@ -28,38 +28,41 @@ std::vector<T> read_per_token(const GgufFile& file, std::string_view key, size_t
 
 // `metaspace_runs`: converters turn Gemma's added runs of "▁" into runs of spaces. Either spelling is to find them.
 void read_vocabulary(const GgufFile& file, bool metaspace_runs, TokenizerSpec& spec) {
-  const auto spellings = file.get<std::vector<std::string>>("tokenizer.ggml.tokens");
+  auto spellings = file.get<std::vector<std::string>>("tokenizer.ggml.tokens");
   if (spellings.empty()) fail("tokenizer.ggml.tokens is empty. Convert or download the model again");
-  spec.vocabulary.reserve(spellings.size());
   const auto types = read_per_token<int64_t>(file, "tokenizer.ggml.token_type", spellings.size(), Normal);
+  StringList list;
   for (size_t index = 0; index < spellings.size(); ++index) {
-    const std::string_view spelling = spellings[index];
+    std::string& spelling = spellings[index];
     const int64_t type = types[index];
-    if (metaspace_runs && type == UserDefined && spelling.find_first_not_of(' ') == std::string_view::npos) {
-      std::string run;
-      append_spelling(run, spelling, Respell::Metaspace);
-      const Token id = spec.vocabulary.add(run);
-      spec.added_tokens.insert(spec.added_tokens.end(), {{.id = id}, {.id = id, .normalized = true}});
-      continue;
-    }
-    const Token id = spec.vocabulary.add(type == Unused ? "" : spelling);
+    const auto id = static_cast<Token>(index);
     if (type == Unknown || type == Control || type == UserDefined) {
       spec.added_tokens.push_back({.id = id, .special = type != UserDefined});
     }
+    if (metaspace_runs && type == UserDefined && spelling.find_first_not_of(' ') == std::string::npos) {
+      append_spelling(spelling, std::exchange(spelling, {}), Respell::Metaspace);
+      spec.added_tokens.push_back({.id = id, .normalized = true});
+    }
+    list.push_back(type == Unused ? std::string_view() : spelling);
   }
+  spec.vocabulary = Vocabulary(std::move(list));
 }
 
 // A merge whose result is no token can never apply. Converters leave such merges behind when they respell added tokens.
 void read_merges(const GgufFile& file, TokenizerSpec& spec) {
-  auto merges = file.get<std::vector<std::string>>("tokenizer.ggml.merges");
-  spec.bpe.merges.reserve(merges.size());
-  for (std::string& merge : merges) {
+  StringList parts;
+  for (const std::string_view merge : file.get<std::vector<std::string>>("tokenizer.ggml.merges")) {
     const size_t space = merge.find(' ', 1);
-    if (space == std::string::npos || space + 1 == merge.size()) {
+    if (space == std::string_view::npos || space + 1 == merge.size()) {
       fail("tokenizer.ggml.merges holds {}, but a merge is two tokens with a space between them", quote(merge));
     }
-    const std::optional<Token> joined = spec.vocabulary.find(merge.erase(space, 1));
-    if (joined) spec.bpe.merges.push_back({*joined, static_cast<uint32_t>(space)});
+    parts.push_back(merge.substr(0, space));
+    parts.push_back(merge.substr(space + 1));
+  }
+  const std::vector<std::optional<Token>> joined = spec.vocabulary.find_joined_pairs(parts);
+  spec.bpe.merges.reserve(joined.size());
+  for (size_t rank = 0; rank < joined.size(); ++rank) {
+    if (joined[rank]) spec.bpe.merges.push_back({*joined[rank], static_cast<uint32_t>(parts[2 * rank].size())});
   }
 }
 

@@ -125,22 +125,22 @@ Vocabulary read_vocabulary(const JsonDocument& document) {
     }
     spelling = document.spellings[entry];
   }
-  Vocabulary vocabulary;
-  vocabulary.reserve(by_id.size());
-  for (const std::string_view spelling : by_id) vocabulary.add(spelling);
-  return vocabulary;
+  StringList spellings;
+  for (const std::string_view spelling : by_id) spellings.push_back(spelling);
+  return Vocabulary(std::move(spellings));
 }
 
 std::vector<Merge> read_merges(const StringList& parts, const Vocabulary& vocabulary) {
   std::vector<Merge> merges;
   merges.reserve(parts.size() / 2);
-  for (size_t left = 0; left < parts.size(); left += 2) {
-    const std::optional<Token> joined = vocabulary.find(parts.joined(left, 2));
-    if (!joined || parts[left].empty() || parts[left + 1].empty()) {
-      fail("model.merges[{}] joins {} and {}, which make no token of model.vocab", left / 2, quote(parts[left]),
-           quote(parts[left + 1]));
+  for (const std::optional<Token> joined : vocabulary.find_joined_pairs(parts)) {
+    const std::string_view left = parts[2 * merges.size()];
+    const std::string_view right = parts[2 * merges.size() + 1];
+    if (!joined || left.empty() || right.empty()) {
+      fail("model.merges[{}] joins {} and {}, which make no token of model.vocab", merges.size(), quote(left),
+           quote(right));
     }
-    merges.push_back({*joined, static_cast<uint32_t>(parts[left].size())});
+    merges.push_back({*joined, static_cast<uint32_t>(left.size())});
   }
   return merges;
 }

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "text/tokenizer/spelling.h"
+#include "text/tokenizer/unicode.h"
 
 namespace tovrin {
 namespace {
@@ -21,7 +22,12 @@ bool joins_previous(Split::Behavior behavior, bool previous_matches, bool matche
   }
 }
 
-// Replaces each word by what `write(out, word)` appends.
+// No pattern has a say over bytes that are not UTF-8, so they stay.
+bool is_removed(Split::Behavior behavior, std::string_view match) {
+  return behavior == Split::Behavior::Removed && valid_prefix_bytes(match) == match.size();
+}
+
+// Replaces each word by what `write(out, range)` appends.
 template <typename Write>
 void rewrite(Words& words, const Write& write) {
   std::string text;
@@ -76,7 +82,7 @@ void PreTokenizer::apply(const CompiledSplit& step, Words& words) {
     const auto take_until = [&](size_t end, bool matches) {
       if (previous_matches && joins_previous(step.behavior, *previous_matches, matches)) {
         pieces.back().end = end;
-      } else if (!matches || step.behavior != Split::Behavior::Removed) {
+      } else if (!matches || !is_removed(step.behavior, words[{at, end}])) {
         pieces.push_back({at, end});
       }
       previous_matches = matches;
