@@ -39,8 +39,8 @@ RemoteFile read_file_entry(const Document& entry) {
 }  // namespace
 
 std::string parse_commit(std::string_view json) {
-  const std::string commit = read_document(json, "the hub's description of a model",
-                                           [](const Document& model) { return model.at("sha").get<std::string>(); });
+  std::string commit = read_document(json, "the hub's description of a model",
+                                     [](const Document& model) { return model.at("sha").get<std::string>(); });
   if (!is_hex(commit, kSha1Digits)) fail("the hub gives \"{}\" as the commit, which is not a hash", printable(commit));
   return commit;
 }
@@ -59,7 +59,7 @@ std::vector<RemoteFile> parse_tree_page(std::string_view json) {
 
 FileNames read_shard_names(const std::filesystem::path& index) {
   const std::string expected = fmt::format("a weight_map of file names in {}", kWeightsIndexFile);
-  const FileNames names = read_document(read_file(index, kMaxDocumentBytes), expected, [](const Document& document) {
+  FileNames names = read_document(read_file(index, kMaxDocumentBytes), expected, [](const Document& document) {
     FileNames values;
     for (const Document& name : document.at("weight_map")) values.insert(name.get<std::string>());
     return values;
