@@ -5,15 +5,15 @@
 
 #include "base/half.h"
 
-namespace tovrin {
+namespace tovrin::bf16 {
 
-struct BlockBF16 {
+struct Block {
   static constexpr size_t kWeights = 1;
 
   uint16_t bits;
 
   void decode(float* weights) const { *weights = bfloat_to_float(bits); }
-  static BlockBF16 encode(const float* weights) { return {float_to_bfloat(*weights)}; }
+  static Block encode(const float* weights) { return {float_to_bfloat(*weights)}; }
 };
 
-}  // namespace tovrin
+}  // namespace tovrin::bf16

@@ -5,15 +5,15 @@
 
 #include "base/half.h"
 
-namespace tovrin {
+namespace tovrin::f16 {
 
-struct BlockF16 {
+struct Block {
   static constexpr size_t kWeights = 1;
 
   uint16_t bits;
 
   void decode(float* weights) const { *weights = half_to_float(bits); }
-  static BlockF16 encode(const float* weights) { return {float_to_half(*weights)}; }
+  static Block encode(const float* weights) { return {float_to_half(*weights)}; }
 };
 
-}  // namespace tovrin
+}  // namespace tovrin::f16

@@ -2,15 +2,15 @@
 
 #include <cstddef>
 
-namespace tovrin {
+namespace tovrin::f32 {
 
-struct BlockF32 {
+struct Block {
   static constexpr size_t kWeights = 1;
 
   float value;
 
   void decode(float* weights) const { *weights = value; }
-  static BlockF32 encode(const float* weights) { return {*weights}; }
+  static Block encode(const float* weights) { return {*weights}; }
 };
 
-}  // namespace tovrin
+}  // namespace tovrin::f32

@@ -49,10 +49,10 @@ constexpr FormatInfo describe(WeightFormat format, std::string_view name) {
 
 // The layouts are ggml's.
 constexpr std::array kFormats{
-    describe<BlockF32>(WeightFormat::F32, "F32"),    describe<BlockF16>(WeightFormat::F16, "F16"),
-    describe<BlockBF16>(WeightFormat::BF16, "BF16"), describe<BlockQ4_0>(WeightFormat::Q4_0, "Q4_0"),
-    describe<BlockQ5_0>(WeightFormat::Q5_0, "Q5_0"), describe<BlockQ8_0>(WeightFormat::Q8_0, "Q8_0"),
-    describe<BlockQ4_K>(WeightFormat::Q4_K, "Q4_K"), describe<BlockQ6_K>(WeightFormat::Q6_K, "Q6_K"),
+    describe<f32::Block>(WeightFormat::F32, "F32"),    describe<f16::Block>(WeightFormat::F16, "F16"),
+    describe<bf16::Block>(WeightFormat::BF16, "BF16"), describe<q4_0::Block>(WeightFormat::Q4_0, "Q4_0"),
+    describe<q5_0::Block>(WeightFormat::Q5_0, "Q5_0"), describe<q8_0::Block>(WeightFormat::Q8_0, "Q8_0"),
+    describe<q4_k::Block>(WeightFormat::Q4_K, "Q4_K"), describe<q6_k::Block>(WeightFormat::Q6_K, "Q6_K"),
 };
 
 }  // namespace

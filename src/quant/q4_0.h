@@ -8,10 +8,10 @@
 #include "base/half.h"
 #include "quant/scaling.h"
 
-namespace tovrin {
+namespace tovrin::q4_0 {
 
 // weight = scale * (code - 8)
-struct BlockQ4_0 {
+struct Block {
   static constexpr size_t kWeights = 32;
 
   uint16_t scale;                   // fp16
@@ -25,13 +25,13 @@ struct BlockQ4_0 {
   }
 
   // The first weight of the largest magnitude becomes code 0, the end of the range that reaches further.
-  static BlockQ4_0 encode(const float* weights) {
+  static Block encode(const float* weights) {
     const int32_t largest = largest_magnitude_bits(weights, kWeights);
     const float* extreme = weights;
     while (magnitude_bits(*extreme) != largest) ++extreme;
     const float step = *extreme / -8;
 
-    BlockQ4_0 block{float_to_half(step), {}};
+    Block block{float_to_half(step), {}};
     block.nibbles.fill(0x88);
     if (!is_usable_scale(step)) return block;
     const float inverse = 1 / step;
@@ -43,6 +43,6 @@ struct BlockQ4_0 {
     return block;
   }
 };
-static_assert(sizeof(BlockQ4_0) == 18);
+static_assert(sizeof(Block) == 18);
 
-}  // namespace tovrin
+}  // namespace tovrin::q4_0

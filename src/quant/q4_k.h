@@ -6,10 +6,10 @@
 
 #include "base/half.h"
 
-namespace tovrin {
+namespace tovrin::q4_k {
 
 // Eight groups of 32 weights. weight = scale * group_scale * code - min_scale * group_min
-struct BlockQ4_K {
+struct Block {
   static constexpr size_t kWeights = 256;
   static constexpr size_t kGroupWeights = 32;
 
@@ -34,6 +34,6 @@ struct BlockQ4_K {
     }
   }
 };
-static_assert(sizeof(BlockQ4_K) == 144);
+static_assert(sizeof(Block) == 144);
 
-}  // namespace tovrin
+}  // namespace tovrin::q4_k

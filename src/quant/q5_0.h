@@ -6,10 +6,10 @@
 
 #include "base/half.h"
 
-namespace tovrin {
+namespace tovrin::q5_0 {
 
 // weight = scale * (code - 16)
-struct BlockQ5_0 {
+struct Block {
   static constexpr size_t kWeights = 32;
 
   uint16_t scale;                    // fp16
@@ -23,6 +23,6 @@ struct BlockQ5_0 {
     for (size_t i = 0; i < kWeights; ++i) weights[i] = step * static_cast<float>(code(i) - 16);
   }
 };
-static_assert(sizeof(BlockQ5_0) == 22);
+static_assert(sizeof(Block) == 22);
 
-}  // namespace tovrin
+}  // namespace tovrin::q5_0

@@ -6,10 +6,10 @@
 
 #include "base/half.h"
 
-namespace tovrin {
+namespace tovrin::q6_k {
 
 // Sixteen groups of 16 weights. weight = scale * group_scale * (code - 32)
-struct BlockQ6_K {
+struct Block {
   static constexpr size_t kWeights = 256;
   static constexpr size_t kGroupWeights = 16;
 
@@ -35,6 +35,6 @@ struct BlockQ6_K {
     }
   }
 };
-static_assert(sizeof(BlockQ6_K) == 210);
+static_assert(sizeof(Block) == 210);
 
-}  // namespace tovrin
+}  // namespace tovrin::q6_k

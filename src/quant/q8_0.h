@@ -9,10 +9,10 @@
 #include "base/half.h"
 #include "quant/scaling.h"
 
-namespace tovrin {
+namespace tovrin::q8_0 {
 
 // weight = scale * code
-struct BlockQ8_0 {
+struct Block {
   static constexpr size_t kWeights = 32;
 
   uint16_t scale;  // fp16
@@ -24,10 +24,10 @@ struct BlockQ8_0 {
   }
 
   // The largest magnitude becomes 127. Halves round away from zero.
-  static BlockQ8_0 encode(const float* weights) {
+  static Block encode(const float* weights) {
     constexpr float kJustUnderHalf = 0x1.fffffep-2F;  // adding 0.5 itself would carry this very value up to 1
     const float step = std::bit_cast<float>(largest_magnitude_bits(weights, kWeights)) / 127;
-    BlockQ8_0 block{float_to_half(step), {}};
+    Block block{float_to_half(step), {}};
     if (!is_usable_scale(step)) return block;
     const float inverse = 1 / step;
     for (size_t i = 0; i < kWeights; ++i) {
@@ -37,6 +37,6 @@ struct BlockQ8_0 {
     return block;
   }
 };
-static_assert(sizeof(BlockQ8_0) == 34);
+static_assert(sizeof(Block) == 34);
 
-}  // namespace tovrin
+}  // namespace tovrin::q8_0

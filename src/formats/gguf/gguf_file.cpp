@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <limits>
 #include <span>
 
@@ -77,8 +76,8 @@ class Cursor {
 
   template <typename T>
   T next() {
-    T value;
-    std::memcpy(&value, bytes(sizeof(T)).data(), sizeof(T));
+    T value{};
+    bytes(sizeof(T)).copy(reinterpret_cast<char*>(&value), sizeof(T));
     return value;
   }
 
