@@ -13,3 +13,4 @@ foreach(name base quant tokenizer jinja chat sampling formats hub state backends
   add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
 endforeach()
+target_link_libraries(backends_test PRIVATE tovrin_plan)  # an executor needs a plan

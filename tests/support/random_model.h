@@ -1,0 +1,137 @@
+// Checkpoints with random weights, held in memory.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <cstring>
+#include <memory>
+#include <random>
+#include <vector>
+
+#include "base/half.h"
+#include "formats/checkpoint.h"
+
+namespace tovrin::test {
+
+inline Tensor tensor_of(std::string name, WeightFormat format, size_t rows, size_t columns,
+                        std::vector<std::byte> bytes) {
+  const size_t row_bytes = format_info(format).row_bytes(columns);
+  const auto shared = std::make_shared<const std::vector<std::byte>>(std::move(bytes));
+  return {std::move(name), format, rows, columns, [shared, row_bytes](size_t first, size_t count, std::byte* out) {
+            std::memcpy(out, shared->data() + first * row_bytes, count * row_bytes);
+          }};
+}
+
+inline Tensor float_tensor(std::string name, size_t rows, const std::vector<float>& weights,
+                           WeightFormat format = WeightFormat::F32) {
+  std::vector<std::byte> bytes(format_info(format).row_bytes(weights.size()));
+  format_info(format).encode(weights, bytes.data());
+  return tensor_of(std::move(name), format, rows, weights.size() / rows, std::move(bytes));
+}
+
+inline std::vector<float> random_floats(std::mt19937& random, size_t count, float spread, float centre = 0) {
+  std::vector<float> values(count);
+  for (float& value : values) value = centre + spread * (static_cast<float>(random() % 20001) / 10000 - 1);
+  return values;
+}
+
+// Quantised blocks are random bytes, or all `fill`, under scales that give weights of about `spread`.
+inline Tensor random_tensor(std::mt19937& random, std::string name, WeightFormat format, size_t rows, size_t columns,
+                            float spread, std::optional<uint8_t> fill = std::nullopt) {
+  const FormatInfo& info = format_info(format);
+  if (info.is_float())
+    return float_tensor(std::move(name), rows, random_floats(random, rows * columns, spread), format);
+
+  std::vector<std::byte> bytes(rows * info.row_bytes(columns));
+  for (std::byte& byte : bytes) byte = static_cast<std::byte>(fill ? *fill : random());
+  std::vector<float> decoded(info.block_weights);
+  for (size_t at = 0; at < bytes.size(); at += info.block_bytes) {
+    const auto set_scale = [&](float scale) {
+      const uint16_t halves[] = {float_to_half(scale), float_to_half(scale * 7.5F)};
+      std::memcpy(&bytes[at + (format == WeightFormat::Q6_K ? 208 : 0)], halves, format == WeightFormat::Q4_K ? 4 : 2);
+    };
+    set_scale(1);
+    info.decode(&bytes[at], decoded);
+    float greatest = 1;
+    for (const float weight : decoded) greatest = std::max(greatest, std::abs(weight));
+    set_scale((random() % 2 == 0 ? spread : -spread) * random_floats(random, 1, 0.3F, 1.3F)[0] / greatest);
+  }
+  return tensor_of(std::move(name), format, rows, columns, std::move(bytes));
+}
+
+struct ModelShape {
+  std::string architecture = "gemma3";
+  WeightFormat format = WeightFormat::F32;
+  size_t layers = 2;
+  size_t width = 37;
+  size_t feed_forward_width = 53;
+  size_t heads = 6;
+  size_t kv_heads = 2;
+  size_t head_dim = 10;
+  size_t vocabulary = 83;
+  size_t window = 0;  // of the even layers
+  float branch_gain = 1;
+};
+
+inline void add(Checkpoint& checkpoint, const Tensor& tensor) { checkpoint.tensors[tensor.name] = tensor; }
+
+inline Checkpoint random_checkpoint(const ModelShape& shape) {
+  std::mt19937 random(1);
+  Checkpoint checkpoint{.path = "random"};
+  checkpoint.settings = {.architecture = shape.architecture,
+                         .layers = shape.layers,
+                         .width = shape.width,
+                         .feed_forward_width = shape.feed_forward_width,
+                         .heads = shape.heads,
+                         .kv_heads = shape.kv_heads,
+                         .head_dim = shape.head_dim,
+                         .trained_context = 1024,
+                         .norm_epsilon = 1e-6F,
+                         .attention_scale = 2 / std::sqrt(static_cast<float>(shape.head_dim)),
+                         .rope = {.width = shape.head_dim, .base = 1e5F},
+                         .window_rope = {.width = shape.head_dim}};
+
+  std::string prefix;
+  const auto matrix = [&](const char* name, size_t rows, size_t columns) {
+    const float spread = 2 / std::sqrt(static_cast<float>(columns));
+    add(checkpoint, random_tensor(random, prefix + name + ".weight", shape.format, rows, columns, spread));
+  };
+  const auto vector = [&](const char* name, size_t count, float gain = 1) {
+    add(checkpoint, float_tensor(prefix + name, 1, random_floats(random, count, gain / 2, gain)));
+  };
+  matrix("token_embd", shape.vocabulary, shape.width);
+  matrix("output", shape.vocabulary, shape.width);
+  vector("output_norm.weight", shape.width);
+  for (size_t layer = 0; layer < shape.layers; ++layer) {
+    prefix = fmt::format("blk.{}.", layer);
+    checkpoint.settings.windows.push_back(layer % 2 == 0 ? shape.window : 0);
+    matrix("attn_q", shape.heads * shape.head_dim, shape.width);
+    matrix("attn_k", shape.kv_heads * shape.head_dim, shape.width);
+    matrix("attn_v", shape.kv_heads * shape.head_dim, shape.width);
+    matrix("attn_output", shape.width, shape.heads * shape.head_dim);
+    matrix("ffn_gate", shape.feed_forward_width, shape.width);
+    matrix("ffn_up", shape.feed_forward_width, shape.width);
+    matrix("ffn_down", shape.width, shape.feed_forward_width);
+    vector("attn_norm.weight", shape.width);
+    vector("ffn_norm.weight", shape.width);
+    if (shape.architecture == "gemma3") {
+      vector("attn_q_norm.weight", shape.head_dim);
+      vector("attn_k_norm.weight", shape.head_dim);
+      vector("post_attention_norm.weight", shape.width, shape.branch_gain);
+      vector("post_ffw_norm.weight", shape.width, shape.branch_gain);
+    } else {
+      vector("attn_v.bias", shape.kv_heads * shape.head_dim, 0.2F);
+    }
+  }
+  return checkpoint;
+}
+
+inline std::vector<Token> random_tokens(size_t count, size_t vocabulary, unsigned seed = 1) {
+  std::mt19937 random(seed);
+  std::vector<Token> tokens(count);
+  for (Token& token : tokens) token = static_cast<Token>(random() % vocabulary);
+  return tokens;
+}
+
+}  // namespace tovrin::test
