@@ -1,15 +1,13 @@
 #include "cli/console.h"
 
-#include <utf8proc.h>
-
 #include <algorithm>
-#include <array>
 #include <chrono>
 #include <cstdlib>
 #include <utility>
 
 #include "base/error.h"
 #include "base/string_utils.h"
+#include "text/tokenizer/unicode.h"
 
 namespace tovrin::cli {
 namespace {
@@ -24,18 +22,18 @@ constexpr std::string_view kPlain = "\x1b[0m";
 
 // Replaces whatever a terminal would obey, except for line feeds and tabs: ESC becomes "␛".
 std::string defused(std::string_view text) {
-  constexpr int32_t kControlPictures = 0x2400;
-  constexpr int32_t kReplacement = 0xfffd;
   std::string result;
   while (!text.empty()) {
-    int32_t character = 0;
-    const auto length = utf8proc_iterate(reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), &character);
-    text.remove_prefix(length > 0 ? static_cast<size_t>(length) : 1);
-    if (character == '\r') continue;
-    if (length < 0 || (character >= 0x7f && character < 0xa0)) character = kReplacement;
-    if (character < ' ' && character != '\n' && character != '\t') character += kControlPictures;
-    std::array<uint8_t, 4> bytes{};
-    result.append(bytes.begin(), bytes.begin() + utf8proc_encode_char(character, bytes.data()));
+    const Character character = first_character(text);
+    text.remove_prefix(character.bytes.size());
+    const char32_t code = character.code;
+    if (!character.whole() || (code >= 0x7f && code < 0xa0)) {
+      result += "\uFFFD";
+    } else if (code >= ' ' || code == '\n' || code == '\t') {
+      result += character.bytes;
+    } else if (code != '\r') {
+      result += {'\xe2', '\x90', static_cast<char>(0x80 + code)};  // U+2400 and on picture the control characters
+    }
   }
   return result;
 }

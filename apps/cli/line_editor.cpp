@@ -111,7 +111,8 @@ LineEditor::LineEditor(const std::filesystem::path& history_file) : state_(std::
   el_set(editor, EL_EDITOR, "emacs");
   el_set(editor, EL_SIGNAL, 1);
   el_set(editor, EL_HIST, history, state_->history.get());
-  el_set(editor, EL_SETTY, "-d", "-intr", nullptr);  // While editing, Ctrl-C is a key.
+  // While editing, Ctrl-C is a key, and a pasted CR LF arrives as it is.
+  el_set(editor, EL_SETTY, "-d", "-intr", "-icrnl", "-inlcr", nullptr);
   el_wset(editor, EL_ADDFN, L"abandon-message", L"Discard the message", abandon_message);
   el_wset(editor, EL_ADDFN, L"insert-line-break", L"Start another line", insert_line_break);
   el_wset(editor, EL_ADDFN, L"insert-paste", L"Insert pasted text as it is", insert_paste);

@@ -1,11 +1,10 @@
 #include "cli/text_input.h"
 
-#include <utf8proc.h>
-
 #include <algorithm>
 
 #include "base/file.h"
 #include "cli/values.h"
+#include "text/tokenizer/unicode.h"
 
 namespace tovrin::cli {
 namespace {
@@ -28,15 +27,10 @@ std::string normalised(std::string bytes) {
 }  // namespace
 
 std::string checked_utf8(std::string text) {
-  const auto* const bytes = reinterpret_cast<const uint8_t*>(text.data());
-  for (ptrdiff_t offset = 0; offset < std::ssize(text);) {
-    int32_t character = 0;
-    const auto length = utf8proc_iterate(bytes + offset, std::ssize(text) - offset, &character);
-    if (length < 0) {
-      fail("line {} is not valid UTF-8 (byte 0x{:02x}). Convert the text to UTF-8",
-           1 + std::count(bytes, bytes + offset, '\n'), bytes[offset]);
-    }
-    offset += length;
+  const std::string_view valid(text.data(), valid_prefix_bytes(text));
+  if (valid.size() < text.size()) {
+    fail("line {} is not valid UTF-8 (byte 0x{:02x}). Convert the text to UTF-8", 1 + std::ranges::count(valid, '\n'),
+         static_cast<uint8_t>(text[valid.size()]));
   }
   return text;
 }
@@ -56,7 +50,11 @@ std::vector<Flag> template_flags(TemplateFlags& flags) {
 }
 
 void apply(const TemplateFlags& flags, std::string_view alternative, TextAssets& assets, ChatRequest& request) {
-  if (flags.file) assets.chat_templates = {{"default", read_text(*flags.file)}};
+  if (flags.file) {
+    assets.chat_templates = {{"default", read_text(*flags.file)}};
+    // Parsed here too, so that a syntax error names its file.
+    with_subject(*flags.file, [&] { return ChatTemplate(assets.chat_templates, assets.special_tokens); });
+  }
   if (assets.chat_templates.empty()) {
     fail("this model has no chat template. Use {}, or give one with --chat-template-file", alternative);
   }

@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sys/ioctl.h>
-#include <termios.h>
 #include <unistd.h>
 
 #include <array>
@@ -92,10 +91,11 @@ std::string read_standard_input(size_t limit_bytes) {
 }
 
 Interrupts::Deferral::Deferral(Interrupts& interrupts) : interrupts_(interrupts) {
-  interrupts_.state_ = State::kDeferred;
+  interrupts_.pending_ = false;
+  interrupts_.deferred_ = true;
 }
 
-Interrupts::Deferral::~Deferral() { interrupts_.state_ = State::kImmediate; }
+Interrupts::Deferral::~Deferral() { interrupts_.deferred_ = false; }
 
 // Every later thread inherits the blocked signal, so it interrupts no system call and needs no handler or global.
 Interrupts::Interrupts() {
@@ -106,30 +106,26 @@ Interrupts::Interrupts() {
 }
 
 Interrupts::~Interrupts() {
-  state_ = State::kClosing;
+  closing_ = true;
   ::pthread_kill(watcher_.native_handle(), SIGINT);
   watcher_.join();
 }
 
 void Interrupts::check() const {
-  if (state_ == State::kPending) throw Cancelled();
+  if (deferred_ && pending_) throw Cancelled();
 }
 
 void Interrupts::watch() {
-  const int input = descriptor(Stream::kInput);
-  termios mode{};
-  const bool has_mode = ::tcgetattr(input, &mode) == 0;
   const sigset_t signals = interrupt_signal();
-  State state{};
-  do {
+  while (true) {
     int received = 0;
     ::sigwait(&signals, &received);
-    state = State::kDeferred;
-  } while (state_.compare_exchange_strong(state, State::kPending));
-  if (state == State::kClosing) return;
+    if (closing_) return;
+    const bool repeated = pending_.exchange(true);
+    if (may_exit_ && (repeated || !deferred_)) break;
+  }
 
-  // A line editor may have changed the terminal's mode, and a progress bar may be on the last line.
-  if (has_mode && ::tcgetpgrp(input) == ::getpgrp()) ::tcsetattr(input, TCSANOW, &mode);
+  // A progress bar may be on the last line.
   if (is_terminal(Stream::kError)) std::ignore = ::write(descriptor(Stream::kError), "\n", 1);
   std::_Exit(kExitStatus);
 }

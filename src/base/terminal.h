@@ -53,12 +53,16 @@ class Interrupts {
   // Throws Cancelled if Ctrl-C was pressed during the present Deferral.
   void check() const;
 
- private:
-  enum class State { kImmediate, kDeferred, kPending, kClosing };
+  // From now on Ctrl-C never ends the process, however often and whenever it is pressed.
+  void never_exit() { may_exit_ = false; }
 
+ private:
   void watch();
 
-  std::atomic<State> state_ = State::kImmediate;
+  std::atomic<bool> may_exit_ = true;
+  std::atomic<bool> deferred_ = false;
+  std::atomic<bool> pending_ = false;
+  std::atomic<bool> closing_ = false;
   std::thread watcher_;
 };
 

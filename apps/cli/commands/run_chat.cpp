@@ -63,6 +63,7 @@ void chat(const RunFlags& flags, Console& console) {
                 [](const Prompter& prompter, size_t context) { check_prompt(prompter.prompt_for("?"), context); });
   console.note(fmt::format("{}, with {} tokens of context, on {}\n/help lists the commands, and Ctrl-D leaves.\n",
                            runner.model_name(), runner.plan().limits.context, describe(runner.plan().device)));
+  console.interrupts().never_exit();
   LineEditor editor(default_history_file());
   while (const std::optional<std::string> message = editor.read()) {
     const std::string_view text = trimmed(*message);

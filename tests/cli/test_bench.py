@@ -1,0 +1,54 @@
+import csv
+import json
+import re
+import statistics
+
+import pytest
+
+
+@pytest.fixture
+def bench(tovrin, models):
+    return lambda line: tovrin("bench", "-m", models / "gemma3.gguf", *line.split())
+
+
+def test_lists_and_ranges_run_in_llama_benchs_order(bench):
+    results = json.loads(bench("-p 2-8*2,0 -p 3-7+4 -n 1-2 -pg 5,6 -d 0,40 -t 1,2 -r 1 -o json").stdout)
+    tests = [(2, 0), (4, 0), (8, 0), (3, 0), (7, 0), (0, 1), (0, 2), (5, 6)]
+    assert [(row["n_threads"], row["n_depth"], row["n_prompt"], row["n_gen"]) for row in results] == [
+        (threads, depth, *test) for threads in (1, 2) for depth in (0, 40) for test in tests
+    ]
+
+
+def test_statistics_follow_from_the_samples(bench):
+    prompt, generation = map(json.loads, bench("-p 9 -n 4 -r 3 -o jsonl").stdout.splitlines())
+    for row, tokens in ((prompt, 9), (generation, 4)):
+        assert len(row["samples_ns"]) == 3
+        assert row["samples_ts"] == pytest.approx([1e9 * tokens / time for time in row["samples_ns"]])
+        assert row["avg_ts"] == pytest.approx(statistics.mean(row["samples_ts"]))
+        assert row["stddev_ts"] == pytest.approx(statistics.stdev(row["samples_ts"]))
+    assert prompt["weights_gb_per_s"] is None
+    # This model's embedding table is its output matrix too, so a token reads every weight.
+    assert generation["weights_gb_per_s"] == pytest.approx(generation["avg_ts"] * generation["model_size"] / 1e9)
+
+
+def test_the_table(bench):
+    result = bench("-p 4 -n 2 -pg 3,2 -d 30 -r 2 -ngl 0 -fa 1 -ctk f16 -ctv F16")
+    assert result.stderr.startswith("device cpu: ")
+    header, _, *rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in result.stdout.splitlines()[:5]]
+    assert header == ["model", "size", "params", "backend", "ngl", "threads", "fa", "test", "t/s", "GB/s"]
+    assert [row[-3] for row in rows] == ["pp4 @ d30", "tg2 @ d30", "pp3+tg2 @ d30"]
+    assert all(re.fullmatch(r"\d+\.\d\d ± \d+\.\d\d", row[-2]) for row in rows)
+
+
+def test_csv_with_several_models_and_batches(bench, models):
+    rows = list(csv.DictReader(bench(f"-m {models / 'qwen3'} -p 9 -n 0 -b 8 -ub 2,4 -r 1 -o csv").stdout.splitlines()))
+    assert [(row["model_type"].split()[0], row["n_batch"], row["n_ubatch"]) for row in rows] == [
+        (name, "8", size) for name in ("gemma3", "qwen3") for size in "24"
+    ]
+
+
+def test_the_context_grows_to_the_test_unless_it_is_given(tovrin, models, bench):
+    assert "tg1 @ d600" in bench("-p 0 -n 1 -d 600 -r 1").stdout
+    assert "has 100 tokens, but the context holds 64" in tovrin.error(
+        "bench", models / "llama", "-p", 100, "-n", 1, "-c", 64
+    )

@@ -1,0 +1,55 @@
+"""`inspect`, and the file that `logits` writes."""
+
+import json
+import resource
+
+import numpy as np
+
+
+def inspect(tovrin, *args):
+    return json.loads(tovrin("inspect", *args, "--json").stdout)
+
+
+def test_settings_and_totals_match_the_files(tovrin, models):
+    config = json.loads((models / "llama" / "config.json").read_text())
+    weights = (models / "llama" / "model.safetensors").read_bytes()
+    header = json.loads(weights[8 : 8 + int.from_bytes(weights[:8], "little")])
+    shapes = [entry["shape"] for name, entry in header.items() if name != "__metadata__"]
+
+    report = inspect(tovrin, models / "llama", "-c", 100, "-b", 7, "-t", 3)
+    assert report["settings"]["layers"] == config["num_hidden_layers"]
+    assert report["settings"]["vocabulary"] == config["vocab_size"]
+    assert report["settings"]["norm_epsilon"] == config["rms_norm_eps"]
+    assert report["parameters"] == sum(np.prod(shape) for shape in shapes)
+    assert len(report["tensors"]) == len(shapes) == sum(totals["tensors"] for totals in report["formats"].values())
+    assert [report["plan"][key] for key in ("context", "batch", "threads", "fits")] == [100, 7, 3, True]
+    assert any("attention" in kernel for kernel in report["plan"]["kernels"])
+
+
+def test_a_plan_that_does_not_fit_is_shown(tovrin, models):
+    args = [models / "llama.gguf", "-c", 2**24, "-b", 2**24]
+    assert inspect(tovrin, *args)["plan"]["fits"] is False
+    assert "does not fit" in tovrin("inspect", *args).stdout
+
+
+def test_quantize_says_when_it_converts_nothing(tovrin, models):
+    assert "converted nothing" in tovrin("inspect", models / "gemma3", "--quantize", "q8_0").stderr
+
+
+def test_logits_take_the_ids_that_tokenize_prints(tovrin, models, tmp_path):
+    ids = tovrin("tokenize", models / "llama", "-p", "Hello there").stdout
+    tovrin("logits", models / "llama", "--tokens", ids, "-b", 2, "-o", tmp_path / "out.npy")
+    logits = np.load(tmp_path / "out.npy")
+    assert logits.dtype == np.float32
+    assert logits.shape == (len(json.loads(ids)), inspect(tovrin, models / "llama")["settings"]["vocabulary"])
+
+
+def test_logits_leave_no_file_after_an_error(tovrin, models, tmp_path):
+    args = ["logits", models / "llama", "-o", tmp_path / "out.npy", "--tokens"]
+    assert "token 5000 is outside" in tovrin.error(*args, "1,5000")
+    assert "there are 3 tokens, but the context holds 2" in tovrin.error(*args, "1,2,3", "-c", 2)
+    limit = (2000, 2000)
+    assert "too large" in tovrin.error(
+        *args, "1,2,3", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit)
+    )
+    assert not (tmp_path / "out.npy").exists()
