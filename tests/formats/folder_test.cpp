@@ -81,8 +81,11 @@ TEST_F(Folder, MultimodalGemmaTakesDefaultsAndLeavesTheVisionTower) {
 }
 
 TEST_F(Folder, RopeInEitherSpelling) {
-  for (const char* members : {R"("rope_theta": 50, "rope_scaling": {"type": "linear", "factor": 2})",
-                              R"("rope_parameters": {"rope_type": "linear", "rope_theta": 50, "factor": 2})"}) {
+  for (const char* members :
+       {R"("rope_theta": 50, "rope_scaling": {"type": "linear", "factor": 2})",
+        R"("rope_parameters": {"rope_type": "linear", "rope_theta": 50, "factor": 2})",
+        R"("rope_parameters": {"rope_theta": 9}, "rope_theta": 50, "rope_scaling": {"type": "linear", "factor": 2})",
+        R"("rope_parameters": {"rope_theta": 50}, "rope_scaling": {"type": "linear", "factor": 2})"}) {
     const RopeSettings rope = settings("llama", members).rope;
     EXPECT_EQ(rope.base, 50);
     EXPECT_EQ(rope.divisors, std::vector(64, 2.0F));
@@ -132,6 +135,7 @@ TEST_F(Folder, BadSettingsAreNamed) {
       {"llama", R"("rope_theta": 1e300)", "rope_theta is 1e+300"},
       {"llama", R"("head_dim": 7)", "even number"},
       {"llama", R"("hidden_size": "64")", "hidden_size should be a number"},
+      {"llama", R"("rms_norm_eps": null)", "rms_norm_eps should be a number, but is null"},
       {"llama", R"("hidden_size": 6.5)", "whole number"},
       {"llama", R"("num_attention_heads": 0)", "num_attention_heads is 0"},
       {"llama", R"("num_hidden_layers": 1e30)", "from 1 to 1024"},

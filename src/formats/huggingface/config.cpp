@@ -94,6 +94,14 @@ void refuse_quantised(const Section& config) {
   }
 }
 
+// For these a null is a lost value, not a request for the default.
+void refuse_nulls(const Section& config) {
+  for (const char* key : {"num_hidden_layers", "hidden_size", "intermediate_size", "num_attention_heads",
+                          "max_position_embeddings", "rms_norm_eps", "rope_theta", "query_pre_attn_scalar"}) {
+    if (config.is_null(key)) fail("{} should be a number, but is null", config.full(key));
+  }
+}
+
 void refuse_unsupported_features(const Section& config, bool is_gemma) {
   const char* activation_key = is_gemma ? "hidden_activation" : "hidden_act";
   const std::string activation = config.text(activation_key, is_gemma ? "gelu_pytorch_tanh" : "silu");
@@ -182,7 +190,10 @@ void read_ropes(const Section& config, ModelSettings& settings) {
     fail_unsupported(parameters.full("full_attention"), "a RoPE for each kind of layer");
   }
 
-  const float base = current.positive("rope_theta", config.positive("rope_theta", is_gemma ? 1e6 : 1e4));
+  // Where both spellings are there, rope_scaling wins, and except in Gemma it brings the older rope_theta with it.
+  const bool has_legacy_base = !is_gemma && !legacy.empty() && config.has("rope_theta");
+  const float outer_base = config.positive("rope_theta", is_gemma ? 1e6 : 1e4);
+  const float base = has_legacy_base ? outer_base : current.positive("rope_theta", outer_base);
   settings.rope = read_rope(config, legacy.empty() ? current : legacy, base, settings);
   settings.window_rope = is_gemma ? read_rope(config, parameters.section("sliding_attention"),
                                               config.positive("rope_local_base_freq", 1e4), settings)
@@ -226,6 +237,7 @@ FolderConfig read_folder_config(const JsonField& json) {
   const Section config = family.model_type == "gemma3" ? root.section("text_config") : root;
   refuse_quantised(root);
   refuse_quantised(config);
+  refuse_nulls(config);
   refuse_unsupported_features(config, is_gemma);
 
   ModelSettings settings{.architecture = std::string(family.architecture)};
