@@ -9,6 +9,9 @@ endif()
 
 # A multiply and an add fuse only where the source says so, so that every kernel rounds the same way.
 add_compile_options(-ffp-contract=off -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  add_compile_options(-Wno-restrict)  # It misfires inside std::string (GCC bug 105329).
+endif()
 if(TOVRIN_WERROR)
   add_compile_options(-Werror)
 endif()

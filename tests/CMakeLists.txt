@@ -1,9 +1,6 @@
 # One program for each folder of tests, named after the library that it tests.
 foreach(name base quant tokenizer jinja chat sampling formats hub state backends engine)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
-  if(NOT sources)
-    continue()
-  endif()
   add_executable(${name}_test ${sources})
   target_include_directories(${name}_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_compile_definitions(${name}_test PRIVATE TOVRIN_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
