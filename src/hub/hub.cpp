@@ -47,7 +47,7 @@ uint64_t total_size(const Snapshot& snapshot, const Names& files) {
 
 bool has_all_weights(const Snapshot& snapshot) {
   if (!has_safetensors_model(snapshot.files)) return false;
-  if (!snapshot.files.contains(kWeightsIndexFile)) return true;
+  if (snapshot.files.contains(kWeightsFile)) return true;
   try {
     return std::ranges::includes(snapshot.files, read_shard_names(snapshot.folder / kWeightsIndexFile));
   } catch (const Error&) {

@@ -14,7 +14,7 @@ using FileNames = std::set<std::string, std::less<>>;
 
 inline constexpr const char* kConfigFile = "config.json";
 inline constexpr const char* kTokenizerFile = "tokenizer.json";
-inline constexpr const char* kWeightsFile = "model.safetensors";
+inline constexpr const char* kWeightsFile = "model.safetensors";  // As in transformers, it wins over an index.
 inline constexpr const char* kWeightsIndexFile = "model.safetensors.index.json";
 
 // Whether there is a config.json with safetensors weights or their index.

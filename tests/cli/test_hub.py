@@ -77,6 +77,12 @@ def test_a_folder_gets_only_what_it_needs_in_the_standard_layout(tovrin, hub, fo
     assert read_files(folder / "blobs") == {blob_name(path, data): data for path, data in needed.items()}
 
 
+def test_whole_weights_win_over_a_stale_index(tovrin, hub, models):
+    needed = read_files(models / "llama")
+    hub.add(NAME, needed | {"model.safetensors.index.json": b'{"weight_map": {"w": "gone.safetensors"}}'})
+    assert read_files(pull(tovrin)) == needed
+
+
 def test_tokenize_fetches_no_weights_and_inspect_adds_them(tovrin, hub, models):
     hub.add(NAME, read_files(models / "qwen3"))
     assert tovrin("tokenize", NAME, "-p", "Hi").stdout == tovrin("tokenize", models / "qwen3", "-p", "Hi").stdout

@@ -38,7 +38,7 @@ class Download {
   CachedModel folder_model(ModelParts parts) {
     if (!names_.contains(kTokenizerFile)) fail("it has no {}. Look for a GGUF copy of this model", kTokenizerFile);
     std::vector<std::string> paths = text_files(names_);
-    if (parts == ModelParts::kAll && names_.contains(kWeightsIndexFile)) {
+    if (parts == ModelParts::kAll && !names_.contains(kWeightsFile)) {
       fetch_all({kWeightsIndexFile});
       for (const std::string& shard : read_shard_names(cache_.blob_path(listing_.at(kWeightsIndexFile).hash))) {
         if (!names_.contains(shard))
