@@ -213,7 +213,7 @@ const Expression* ExpressionParser::primary() {
     while (peek().kind == Lexeme::Kind::kString) text += take().text;
     return constant(Value(text, tree_.budget));
   }
-  if (peek().kind == Lexeme::Kind::kFloat) return constant(Value(parse_float(take().text).value()));
+  if (peek().kind == Lexeme::Kind::kFloat) return constant(Value(parse_float(take().text).value_or(0)));
   const auto integer = peek().kind == Lexeme::Kind::kInteger ? parse_integer(peek().text, 0) : std::nullopt;
   if (!integer) fail_expecting("an expression");
   take();
