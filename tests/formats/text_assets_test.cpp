@@ -49,7 +49,7 @@ TEST_F(FolderText, NeedsOnlyTokenizerJson) {
 TEST_F(FolderText, StopsAtEveryEndTokenThatAnyFileNames) {
   folder_.write("tokenizer_config.json", R"({"eos_token": {"content": "<stop>"}})");
   folder_.write("config.json", R"({"eos_token_id": 1, "text_config": {"eos_token_id": [2, -1]}})");
-  folder_.write("generation_config.json", R"({"eos_token_id": [3, 1, 99]})");
+  folder_.write("generation_config.json", R"({"eos_token_id": [3.0, 1, 99]})");
   const TextAssets assets = open();
   EXPECT_THAT(assets.stop_tokens, ElementsAre(1, 2, 3, 5, 6));
   EXPECT_THAT(assets.tokenizer->encode("ab\n", {}), ElementsAre(2, 3)) << "an end token that is text stays text";

@@ -110,15 +110,15 @@ TEST(PlainText, HasSpecialTokensOnlyOnRequest) {
 }
 
 TEST(PlainText, OfAnyBytesComesBack) {
-  std::mt19937 random(1);
-  const std::string_view bytes("a <>eos\n\0\x80\xBF\xC3\xE0\xED\xF0\x9F\xF4\xFF", 18);
+  const std::vector<std::string> parts{"",     "a",    " ",    "\n",   "<eos>",    std::string(1, '\0'),
+                                       "\x80", "\xBF", "\xC3", "\xED", "\xF0\x9F", "\xFF"};
+  const size_t count = parts.size();
   TokenizerSpec keeps_matches = byte_level_spec();  // as Phi-4 writes its pattern
   keeps_matches.pre_tokenizer[0] = Split{std::string(kGpt2Pattern), Split::Behavior::Removed, true};
   for (const TokenizerSpec& spec : {chat_spec(), byte_level_spec(), keeps_matches}) {
     const Tokenizer tokenizer(spec);
-    for (int round = 0; round < 2000; ++round) {
-      std::string text(random() % 12, '\0');
-      for (char& byte : text) byte = bytes[random() % bytes.size()];
+    for (size_t i = 0; i < count * count * count; ++i) {
+      const std::string text = parts[i % count] + parts[i / count % count] + parts[i / count / count];
       std::string decoded;
       for (const Token token : tokenizer.encode(text, {.parse_control = true})) decoded += tokenizer.piece(token);
       ASSERT_EQ(decoded, text);

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <cmath>
 #include <istream>
 #include <span>
 #include <streambuf>
@@ -191,8 +192,12 @@ bool JsonField::is_object() const { return present() && value_->is_object(); }
 
 const std::string& JsonField::text() const { return expect(is_text(), "a string").get_ref<const std::string&>(); }
 
+// Some tools write 2.0.
 int64_t JsonField::integer() const {
-  return expect(present() && value_->is_number_integer(), "a whole number").get<int64_t>();
+  const double value = number();
+  if (value != std::floor(value) || std::abs(value) > 0x1p53)
+    fail("{} is {}, but it must be a whole number up to 2^53", name_, value);
+  return static_cast<int64_t>(value);
 }
 
 double JsonField::number() const { return expect(present() && value_->is_number(), "a number").get<double>(); }
