@@ -24,6 +24,7 @@ struct LineEditor::State {
 namespace {
 
 constexpr int kHistoryEntries = 1000;
+constexpr size_t kMaxRememberedBytes = 16 << 10;  // The history is rewritten after every message.
 
 // While this mode is on, a terminal wraps whatever is pasted in "ESC [ 200 ~" and "ESC [ 201 ~".
 constexpr std::string_view kMarkPastes = "\x1b[?2004h";
@@ -146,7 +147,7 @@ std::optional<std::string> LineEditor::read() {
     message.back() = '\n';
     state_->prompt = ". ";
   }
-  if (!message.empty()) remember(*state_, message);
+  if (!message.empty() && message.size() <= kMaxRememberedBytes) remember(*state_, message);
   return message;
 }
 

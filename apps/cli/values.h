@@ -9,7 +9,7 @@
 
 namespace tovrin::cli {
 
-// Positions are 32-bit in the engine.
+// Far above any context, and small enough that sums and products of two counts cannot overflow.
 inline constexpr uint64_t kMaxTokens = uint64_t{1} << 30;
 
 std::string_view trimmed(std::string_view text);

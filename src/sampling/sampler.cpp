@@ -78,7 +78,7 @@ std::span<Candidate> leaders(std::span<Candidate> candidates, double share) {
   return candidates.first(end);
 }
 
-const SamplerSettings& validated(const SamplerSettings& settings) {
+SamplerSettings validated(SamplerSettings settings) {
   validate(settings);
   return settings;
 }

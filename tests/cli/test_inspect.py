@@ -1,7 +1,9 @@
 """`inspect`, and the file that `logits` writes."""
 
 import json
+import math
 import resource
+import shutil
 
 import numpy as np
 
@@ -10,11 +12,15 @@ def inspect(tovrin, *args):
     return json.loads(tovrin("inspect", *args, "--json").stdout)
 
 
+def tensors_of(folder):
+    weights = (folder / "model.safetensors").read_bytes()
+    header = json.loads(weights[8 : 8 + int.from_bytes(weights[:8], "little")])
+    return {name: entry for name, entry in header.items() if name != "__metadata__"}
+
+
 def test_settings_and_totals_match_the_files(tovrin, models):
     config = json.loads((models / "llama" / "config.json").read_text())
-    weights = (models / "llama" / "model.safetensors").read_bytes()
-    header = json.loads(weights[8 : 8 + int.from_bytes(weights[:8], "little")])
-    shapes = [entry["shape"] for name, entry in header.items() if name != "__metadata__"]
+    shapes = [entry["shape"] for entry in tensors_of(models / "llama").values()]
 
     report = inspect(tovrin, models / "llama", "-c", 100, "-b", 7, "-t", 3)
     assert report["settings"]["layers"] == config["num_hidden_layers"]
@@ -26,10 +32,30 @@ def test_settings_and_totals_match_the_files(tovrin, models):
     assert any("attention" in kernel for kernel in report["plan"]["kernels"])
 
 
-def test_a_plan_that_does_not_fit_is_shown(tovrin, models):
-    args = [models / "llama.gguf", "-c", 2**24, "-b", 2**24]
+def test_a_plan_that_does_not_fit_is_shown_but_not_run(tovrin, models, tmp_path):
+    # A sparse copy with so many heads that its context needs terabytes.
+    config = json.loads((models / "llama" / "config.json").read_text())
+    config |= {"num_attention_heads": 512, "num_key_value_heads": 512, "head_dim": 512}
+    tensors = tensors_of(models / "llama")
+    end = 0
+    for name, entry in tensors.items():
+        shape = entry["shape"]
+        if name.endswith("o_proj.weight"):
+            shape[1] = 512 * 512
+        elif any(part in name for part in ("q_proj", "k_proj", "v_proj")):
+            shape[0] = 512 * 512
+        begin, end = end, end + 2 * math.prod(shape)
+        entry.update(dtype="F16", shape=shape, data_offsets=[begin, end])
+    header = json.dumps(tensors).encode()
+    folder = shutil.copytree(models / "llama", tmp_path / "wide")
+    (folder / "config.json").write_text(json.dumps(config))
+    with open(folder / "model.safetensors", "wb") as file:
+        file.truncate(file.write(len(header).to_bytes(8, "little") + header) + end)
+
+    args = [folder, "-c", 2**24]
     assert inspect(tovrin, *args)["plan"]["fits"] is False
     assert "does not fit" in tovrin("inspect", *args).stdout
+    assert "available" in tovrin.error("run", *args, "-p", "Hi")
 
 
 def test_quantize_says_when_it_converts_nothing(tovrin, models):

@@ -75,8 +75,8 @@ TEST(Sampler, DrawsFromTheDistributionThatTransformersDoes) {
 }
 
 TEST(Sampler, ASeedPicksWhatSortingWould) {
-  std::mt19937 random(7);
   for (uint64_t seed = 0; seed < 400; ++seed) {
+    std::mt19937 random(seed);
     std::vector<float> logits(1 + random() % 300);
     const float spacing = seed % 2 == 0 ? 0.37F : 0.05F;
     for (float& logit : logits) logit = static_cast<float>(random() % 97) * spacing - 9;  // with many ties
@@ -109,10 +109,13 @@ TEST(Sampler, SurvivesExtremeLogitsAndSettings) {
   EXPECT_THAT(reachable({.repeat_penalty = 0.001F}, {-3e38F, 3e38F, 0}), ElementsAre(1));
 }
 
-TEST(Sampler, ReachesTheEndOfALargeFlatVocabulary) {
-  const std::vector<Token> tokens = sample_many({.seed = 3}, std::vector<float>(262144), 2);
-  std::mt19937_64 random(3);
-  for (const Token token : tokens) EXPECT_EQ(token, static_cast<Token>(random() >> 46));
+TEST(Sampler, IsExactOnALargeFlatVocabulary) {
+  for (const uint64_t seed : {1, 2}) {
+    std::mt19937_64 random(seed);
+    for (const Token token : sample_many({.seed = seed}, std::vector<float>(262144), 2)) {
+      EXPECT_EQ(token, static_cast<Token>(random() >> 46));
+    }
+  }
 }
 
 TEST(Penalties, RepeatPenaltyLooksBackOnlyAsFarAsItIsTold) {

@@ -122,7 +122,7 @@ class Bench {
 
   ModelOptions options_;
   Session session_;
-  std::minstd_rand random_;
+  std::minstd_rand random_{std::random_device()()};
 };
 
 std::vector<uint64_t> measure(Bench& bench, const BenchTest& test, const BenchFlags& flags, Console& console) {
