@@ -64,6 +64,7 @@ TEST(ChatTemplate, ChoosesTheToolTemplateOnlyWithTools) {
   EXPECT_THAT(error_of([&] { broken.render(with_tools); }), HasSubstr("chat template \"tool_use\": line 1: "));
   EXPECT_THAT(error_of([&] { ChatTemplate({{"tool_use", "b"}}, {}).render(plain); }), HasSubstr("only for requests"));
   EXPECT_THAT(error_of([] { ChatTemplate({}, {}); }), HasSubstr("has no chat template"));
+  EXPECT_THAT(error_of([] { ChatTemplate({{"default", "\n"}}, {}); }), HasSubstr("chat template: it is empty"));
   EXPECT_THAT(error_of([] { ChatTemplate({{"default", "\n{% if"}}, {}); }), HasSubstr("chat template: line 2: "));
 }
 

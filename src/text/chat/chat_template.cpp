@@ -25,6 +25,9 @@ std::optional<NamedTemplate> parse_named(const std::map<std::string, std::string
   if (source == sources.end()) return std::nullopt;
   NamedTemplate result{name == "default" ? "chat template" : fmt::format("chat template \"{}\"", name)};
   try {
+    if (source->second.find_first_not_of(" \t\r\n") == std::string::npos) {
+      fail("it is empty; give another with --chat-template-file");
+    }
     result.parsed.emplace(source->second);
   } catch (const Error& error) {
     result.error = fmt::format("{}: {}", result.subject, error.what());

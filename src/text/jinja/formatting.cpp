@@ -12,7 +12,6 @@
 namespace tovrin::jinja {
 namespace {
 
-constexpr size_t kNotFound = std::string_view::npos;
 constexpr std::string_view kDigits = "0123456789";
 constexpr int64_t kMaxPrecision = 1000;
 
@@ -30,7 +29,7 @@ struct Spec {
 
 // Takes the first character of `rest` if it is one of `choices`, and else returns 0.
 char take_one_of(std::string_view& rest, std::string_view choices) {
-  if (rest.empty() || choices.find(rest[0]) == kNotFound) return 0;
+  if (rest.empty() || choices.find(rest[0]) == std::string_view::npos) return 0;
   const char taken = rest[0];
   rest.remove_prefix(1);
   return taken;
@@ -86,7 +85,7 @@ std::string float_digits(double magnitude, const Spec& spec, Budget& budget) {
 void append_number(Text& out, const Value& number, const Spec& spec) {
   if (spec.precision > kMaxPrecision) fail("a precision is above the limit of {} digits", kMaxPrecision);
   const bool integral =
-      spec.type == 0 ? !number.is(Type::kFloat) : std::string_view("dxXob").find(spec.type) != kNotFound;
+      spec.type == 0 ? !number.is(Type::kFloat) : std::string_view("dxXob").find(spec.type) != std::string_view::npos;
   const bool negative = std::signbit(number.number()) && !std::isnan(number.number());
   std::string prefix = negative ? "-" : spec.sign != 0 ? std::string(1, spec.sign) : "";
   std::string digits;
@@ -124,7 +123,7 @@ Spec take_percent_spec(std::string_view& rest) {
   spec.type = take_one_of(rest, "diuxXoeEfFgGsrc");
   if (spec.type == 0) fail_unsupported("conversion", "%" + excerpt(rest, 4));
   if (spec.type == 'i' || spec.type == 'u') spec.type = 'd';
-  if (zeros && spec.align == '>' && std::string_view("src").find(spec.type) == kNotFound) {
+  if (zeros && spec.align == '>' && std::string_view("src").find(spec.type) == std::string_view::npos) {
     spec.fill = "0";
     spec.align = '=';
   }
@@ -243,7 +242,7 @@ class BraceFormatter {
   }
 
   Value find_argument(std::string_view name) {
-    if (name.find_first_not_of(kDigits) != kNotFound) {
+    if (name.find_first_not_of(kDigits) != std::string_view::npos) {
       const Value* value = keywords_.find(name);
       if (value == nullptr) fail("format() has no argument '{}'", excerpt(name));
       return *value;

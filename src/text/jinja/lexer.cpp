@@ -10,9 +10,6 @@
 namespace tovrin::jinja {
 namespace {
 
-using Kind = Lexeme::Kind;
-
-constexpr size_t kNotFound = std::string_view::npos;
 constexpr size_t kMaxNameBytes = 128;
 constexpr std::string_view kDecimal = "0123456789";
 constexpr std::string_view kHexadecimal = "0123456789abcdefABCDEF";
@@ -30,7 +27,7 @@ std::string normalize_line_endings(std::string_view source) {
 // Python's escapes. `rest` starts after the backslash.
 std::string take_escape(std::string_view& rest) {
   const char letter = rest[0];
-  if (const size_t simple = std::string_view("\\'\"abfnrtv").find(letter); simple != kNotFound) {
+  if (const size_t simple = std::string_view("\\'\"abfnrtv").find(letter); simple != std::string_view::npos) {
     rest.remove_prefix(1);
     return {"\\'\"\a\b\f\n\r\t\v"[simple]};
   }
@@ -59,23 +56,23 @@ class Lexer {
   int line() const { return line_; }
 
   std::vector<Lexeme> run() {
-    if (const size_t invalid = find_invalid_utf8(source_); invalid != kNotFound) {
+    if (const size_t invalid = find_invalid_utf8(source_); invalid != std::string_view::npos) {
       advance(invalid);
       fail("the template is not UTF-8 text");
     }
     while (!rest_.empty()) {
       size_t opener = rest_.find('{');
-      while (opener != kNotFound && !is_one_of(opener + 1, "{%#")) opener = rest_.find('{', opener + 1);
+      while (opener != std::string_view::npos && !is_one_of(opener + 1, "{%#")) opener = rest_.find('{', opener + 1);
       lex_text(opener);
-      if (opener != kNotFound) lex_tag();
+      if (opener != std::string_view::npos) lex_tag();
     }
-    emit(Kind::kEnd, 0);
+    emit(Lexeme::Kind::kEnd, 0);
     return std::move(lexemes_);
   }
 
  private:
   bool is_one_of(size_t at, std::string_view choices) const {
-    return at < rest_.size() && choices.find(rest_[at]) != kNotFound;
+    return at < rest_.size() && choices.find(rest_[at]) != std::string_view::npos;
   }
 
   void advance(size_t bytes) {
@@ -83,7 +80,7 @@ class Lexer {
     rest_.remove_prefix(bytes);
   }
 
-  void emit(Kind kind, size_t bytes) {
+  void emit(Lexeme::Kind kind, size_t bytes) {
     lexemes_.push_back({kind, line_, std::string(rest_.substr(0, bytes))});
     advance(bytes);
   }
@@ -92,15 +89,15 @@ class Lexer {
   void lex_text(size_t opener) {
     const std::string_view text = rest_.substr(0, opener);
     size_t kept = text.size();
-    if (opener != kNotFound && is_one_of(opener + 2, "-")) {
+    if (opener != std::string_view::npos && is_one_of(opener + 2, "-")) {
       kept -= trailing_space_bytes(text);
-    } else if (opener != kNotFound && !is_one_of(opener + 2, "+") && !is_one_of(opener + 1, "{")) {
+    } else if (opener != std::string_view::npos && !is_one_of(opener + 2, "+") && !is_one_of(opener + 1, "{")) {
       const size_t line_start = text.rfind('\n') + 1;
       const size_t offset = source_.size() - rest_.size();
       const bool starts_line = line_start > 0 || offset == 0 || source_[offset - 1] == '\n';
       if (starts_line && text.size() - trailing_space_bytes(text) <= line_start) kept = line_start;
     }
-    if (kept > 0) emit(Kind::kText, kept);
+    if (kept > 0) emit(Lexeme::Kind::kText, kept);
     advance(text.size() - kept);
   }
 
@@ -115,11 +112,11 @@ class Lexer {
       if (strips) advance(leading_space_bytes(rest_));
       lex_raw();
     } else if (rest_[1] == '{') {
-      emit(Kind::kOutputBegin, opener_size);
-      lex_expression("}}", Kind::kOutputEnd);
+      emit(Lexeme::Kind::kOutputBegin, opener_size);
+      lex_expression("}}", Lexeme::Kind::kOutputEnd);
     } else {
-      emit(Kind::kTagBegin, opener_size);
-      lex_expression("%}", Kind::kTagEnd);
+      emit(Lexeme::Kind::kTagBegin, opener_size);
+      lex_expression("%}", Lexeme::Kind::kTagEnd);
     }
   }
 
@@ -137,7 +134,7 @@ class Lexer {
 
   void skip_comment(size_t opener_size) {
     const size_t closer = rest_.find("#}", opener_size);
-    if (closer == kNotFound) fail("the comment is never closed with '#}}'");
+    if (closer == std::string_view::npos) fail("the comment is never closed with '#}}'");
     advance(closer > opener_size && is_one_of(closer - 1, "-+") ? closer - 1 : closer);
     close("#}");
   }
@@ -153,7 +150,7 @@ class Lexer {
   }
 
   void lex_raw() {
-    for (size_t at = rest_.find("{%"); at != kNotFound; at = rest_.find("{%", at + 1)) {
+    for (size_t at = rest_.find("{%"); at != std::string_view::npos; at = rest_.find("{%", at + 1)) {
       if (const std::optional<size_t> closer = find_bare_tag_closer(at, "endraw")) {
         lex_text(at);
         advance(*closer - at);
@@ -164,7 +161,7 @@ class Lexer {
     fail("'raw' is never closed with 'endraw'");
   }
 
-  void lex_expression(std::string_view closer, Kind end) {
+  void lex_expression(std::string_view closer, Lexeme::Kind end) {
     int open_braces = 0;  // inside a dict, "}}" closes no tag
     while (true) {
       advance(leading_space_bytes(rest_));
@@ -180,7 +177,8 @@ class Lexer {
         lex_string();
       } else if (is_one_of(0, "+-*/%~[](){}<>=!.:|,")) {
         constexpr std::array<std::string_view, 6> kPairs = {"==", "!=", "<=", ">=", "//", "**"};
-        emit(Kind::kSymbol, std::find(kPairs.begin(), kPairs.end(), rest_.substr(0, 2)) != kPairs.end() ? 2 : 1);
+        emit(Lexeme::Kind::kSymbol,
+             std::find(kPairs.begin(), kPairs.end(), rest_.substr(0, 2)) != kPairs.end() ? 2 : 1);
       } else {
         lex_name();
       }
@@ -194,18 +192,18 @@ class Lexer {
 
   void lex_number() {
     if (rest_[0] == '0' && is_one_of(1, "xXoObB")) {
-      emit(Kind::kInteger, skip_digits(2, kHexadecimal));
+      emit(Lexeme::Kind::kInteger, skip_digits(2, kHexadecimal));
       return;
     }
     const size_t whole = skip_digits(0, kDecimal);
     size_t end = whole;
     // "items.0.1" indexes twice.
-    if (lexemes_.back().kind != Kind::kSymbol || lexemes_.back().text != ".") {
+    if (lexemes_.back().kind != Lexeme::Kind::kSymbol || lexemes_.back().text != ".") {
       if (is_one_of(end, ".") && is_one_of(end + 1, kDecimal)) end = skip_digits(end + 1, kDecimal);
       const size_t exponent = end + (is_one_of(end + 1, "+-") ? 2 : 1);
       if (is_one_of(end, "eE") && is_one_of(exponent, kDecimal)) end = skip_digits(exponent, kDecimal);
     }
-    emit(end == whole ? Kind::kInteger : Kind::kFloat, end);
+    emit(end == whole ? Lexeme::Kind::kInteger : Lexeme::Kind::kFloat, end);
   }
 
   void lex_string() {
@@ -217,7 +215,7 @@ class Lexer {
       body.remove_prefix(1);
       next == '\\' ? text += take_escape(body) : text += next;
     }
-    lexemes_.push_back({Kind::kString, line_, std::move(text)});
+    lexemes_.push_back({Lexeme::Kind::kString, line_, std::move(text)});
     advance(rest_.size() - body.size() + 1);
   }
 
@@ -234,7 +232,7 @@ class Lexer {
            is_printable(stray.code) ? encode_character(stray.code) : escape_character(stray.code));
     }
     if (end > kMaxNameBytes) fail("a name is longer than the limit of {} bytes", kMaxNameBytes);
-    emit(Kind::kName, end);
+    emit(Lexeme::Kind::kName, end);
   }
 
   std::string_view source_;

@@ -5,8 +5,6 @@
 namespace tovrin::jinja {
 namespace {
 
-using Kind = Statement::Kind;
-
 class StatementParser {
  public:
   StatementParser(ExpressionParser& input, SyntaxTree& tree) : input_(input), tree_(tree) {}
@@ -24,7 +22,7 @@ class StatementParser {
         input_.expect(Lexeme::Kind::kTagEnd, "'%}'");
         continue;
       }
-      Statement& output = make(Kind::kOutput);
+      Statement& output = make(Statement::Kind::kOutput);
       body.push_back(&output);
       if (opener.kind == Lexeme::Kind::kText) {
         output.value = input_.constant(Value(opener.text, tree_.budget));
@@ -38,7 +36,7 @@ class StatementParser {
   }
 
  private:
-  [[gnu::noinline]] Statement& make(Kind kind) {
+  [[gnu::noinline]] Statement& make(Statement::Kind kind) {
     return tree_.statements.emplace_back(Statement{.kind = kind, .line = input_.peek().line});
   }
 
@@ -70,10 +68,10 @@ class StatementParser {
     if (input_.accept("generation")) return with_tag("endgeneration");
     if (input_.at("break") || input_.at("continue")) {
       if (!in_loop_) fail("'{}' is outside a loop", input_.peek().text);
-      return make(input_.take().text == "break" ? Kind::kBreak : Kind::kContinue);
+      return make(input_.take().text == "break" ? Statement::Kind::kBreak : Statement::Kind::kContinue);
     }
     if (input_.accept("print")) {
-      Statement& output = make(Kind::kOutput);
+      Statement& output = make(Statement::Kind::kOutput);
       output.value = input_.expression();
       return output;
     }
@@ -85,7 +83,7 @@ class StatementParser {
   }
 
   const Statement& if_tag() {
-    Statement& node = make(Kind::kIf);
+    Statement& node = make(Statement::Kind::kIf);
     do {
       const Expression* condition = input_.expression_list(false);
       node.branches.push_back({condition, block({"endif", "elif", "else"})});
@@ -95,7 +93,7 @@ class StatementParser {
   }
 
   const Statement& for_tag() {
-    Statement& node = make(Kind::kFor);
+    Statement& node = make(Statement::Kind::kFor);
     node.target = input_.target(false);
     input_.expect("in");
     node.value = input_.expression_list(false);
@@ -115,12 +113,12 @@ class StatementParser {
   }
 
   const Statement& set_tag() {
-    Statement& node = make(Kind::kSet);
+    Statement& node = make(Statement::Kind::kSet);
     node.target = input_.target(true);
     if (input_.accept("=")) {
       node.value = input_.expression_list();
     } else {
-      node.kind = Kind::kSetBlock;
+      node.kind = Statement::Kind::kSetBlock;
       node.value = more_filters(input_.make(Expression::Kind::kCaptured));
       node.body = closed_block("endset");
     }
@@ -128,14 +126,14 @@ class StatementParser {
   }
 
   const Statement& filter_tag() {
-    Statement& node = make(Kind::kFilter);
+    Statement& node = make(Statement::Kind::kFilter);
     node.value = more_filters(input_.filter(input_.make(Expression::Kind::kCaptured)));
     node.body = closed_block("endfilter");
     return node;
   }
 
   const Statement& with_tag(std::string_view closer) {
-    Statement& node = make(Kind::kWith);
+    Statement& node = make(Statement::Kind::kWith);
     while (input_.peek().kind != Lexeme::Kind::kTagEnd) {
       if (!node.bindings.empty()) input_.expect(",");
       const Expression* target = input_.target(false);
@@ -147,7 +145,7 @@ class StatementParser {
   }
 
   const Statement& macro_tag() {
-    Statement& node = make(Kind::kMacro);
+    Statement& node = make(Statement::Kind::kMacro);
     node.target = input_.name();
     read_parameters(node);
     read_macro_body(node, "endmacro");
@@ -155,7 +153,7 @@ class StatementParser {
   }
 
   const Statement& call_tag() {
-    Statement& node = make(Kind::kCall);
+    Statement& node = make(Statement::Kind::kCall);
     if (input_.at("(")) read_parameters(node);
     node.value = input_.expression();
     if (node.value->kind != Expression::Kind::kCall) fail("'call' needs a call to a macro");

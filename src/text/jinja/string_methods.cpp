@@ -9,8 +9,6 @@
 namespace tovrin::jinja {
 namespace {
 
-constexpr size_t kNotFound = std::string_view::npos;
-
 // What a method puts into a safe string is escaped.
 Value fit_into(const Value& self, const Value& inserted, Budget& budget) {
   return self.is_markup() ? escape_html(inserted, budget) : inserted;
@@ -55,7 +53,7 @@ Value replace_method(const Value& self, Arguments& arguments) {
   return replace(self, old_text, new_text, count, arguments.budget).with_markup(self.is_markup());
 }
 
-Value join(const Value& self, Arguments& arguments) {
+Value join_method(const Value& self, Arguments& arguments) {
   const Items items(arguments.take("iterable"), arguments.budget);
   Text out(arguments.budget);
   for (const Value& item : items) {
@@ -72,7 +70,7 @@ std::optional<std::pair<size_t, size_t>> find_separator(std::string_view text, c
     const std::string_view needle = separator.bytes();
     if (needle.empty()) fail("the separator is empty");
     const size_t at = side == Side::kLeft ? find(text, needle, 0, budget) : find_last(text, needle, budget);
-    return at == kNotFound ? std::nullopt : std::optional(std::pair(at, at + needle.size()));
+    return at == std::string_view::npos ? std::nullopt : std::optional(std::pair(at, at + needle.size()));
   }
   for (size_t seen = 0; seen < text.size();) {
     budget.spend();
@@ -136,7 +134,8 @@ Value find_method(const Value& self, Arguments& arguments) {
     const size_t at = kSide == Side::kLeft ? find(*window, needle.bytes(), 0, arguments.budget)
                                            : find_last(*window, needle.bytes(), arguments.budget);
     const size_t skipped = window->data() - self.bytes().data();
-    if (at != kNotFound) return Value::from_unsigned(length(self.substr(0, skipped + at), arguments.budget));
+    if (at != std::string_view::npos)
+      return Value::from_unsigned(length(self.substr(0, skipped + at), arguments.budget));
   }
   if (kMustFind) fail("index() did not find '{}'", excerpt(needle.bytes()));
   return Value(-1);
@@ -149,7 +148,7 @@ Value count(const Value& self, Arguments& arguments) {
   arguments.budget.spend_on_bytes(window->size());
   if (needle.bytes().empty()) return Value::from_unsigned(count_characters(*window) + 1);
   int64_t matches = 0;
-  for (size_t at = 0; (at = find(*window, needle.bytes(), at, arguments.budget)) != kNotFound; ++matches) {
+  for (size_t at = 0; (at = find(*window, needle.bytes(), at, arguments.budget)) != std::string_view::npos; ++matches) {
     at += needle.bytes().size();
   }
   return Value(matches);
@@ -201,7 +200,7 @@ Value all_in_class(const Value& self, Arguments& arguments) {
 bool is_any(char32_t /*code*/) { return true; }
 bool is_alphanumeric(char32_t code) { return is_letter(code) || is_numeric(code); }
 
-Value format(const Value& self, Arguments& arguments) {
+Value format_method(const Value& self, Arguments& arguments) {
   const List positional = arguments.take_positional();
   return format_braces(self, positional, arguments.take_keywords(), arguments.budget);
 }
@@ -217,8 +216,8 @@ constexpr NamedBuiltin kMethods[] = {
     {"removeprefix", remove_affix<Side::kLeft>},
     {"removesuffix", remove_affix<Side::kRight>},
     {"replace", replace_method},
-    {"join", join},
-    {"format", format},
+    {"join", join_method},
+    {"format", format_method},
     {"format_map",
      [](const Value& self, Arguments& arguments) {
        return format_braces(self, List(arguments.budget), arguments.take("mapping").dict(), arguments.budget);
