@@ -7,11 +7,6 @@
 #include "text/jinja/template.h"
 
 namespace tovrin {
-namespace {
-
-using jinja::Budget;
-using jinja::Dict;
-using jinja::Value;
 
 // A template that does not parse is an error only for the requests that need it.
 struct NamedTemplate {
@@ -19,6 +14,12 @@ struct NamedTemplate {
   std::optional<jinja::Template> parsed;
   std::string error;
 };
+
+namespace {
+
+using jinja::Budget;
+using jinja::Dict;
+using jinja::Value;
 
 std::optional<NamedTemplate> parse_named(const std::map<std::string, std::string>& sources, const std::string& name) {
   const auto source = sources.find(name);

@@ -5,8 +5,6 @@
 namespace tovrin::jinja {
 namespace {
 
-using Kind = Expression::Kind;
-
 // From the loosest. Every operator groups to the left, even "**", and `not` stands between `and` and the comparisons.
 enum Precedence { kOr, kAnd, kComparison, kSum, kConcatenation, kProduct, kPower, kOperand };
 
@@ -74,17 +72,19 @@ void ExpressionParser::descend() {
   if (++depth_ > kMaxSyntaxDepth) fail("the template is nested deeper than the limit of {} levels", kMaxSyntaxDepth);
 }
 
-[[gnu::noinline]] Expression* ExpressionParser::make(Kind kind, std::initializer_list<const Expression*> operands) {
+[[gnu::noinline]] Expression* ExpressionParser::make(Expression::Kind kind,
+                                                     std::initializer_list<const Expression*> operands) {
   return &tree_.expressions.emplace_back(Expression{kind, peek().line, Value(), operands, {}});
 }
 
 const Expression* ExpressionParser::constant(Value value) {
-  Expression* node = make(Kind::kConstant);
+  Expression* node = make(Expression::Kind::kConstant);
   node->value = std::move(value);
   return node;
 }
 
-[[gnu::noinline]] Expression* ExpressionParser::named(Kind kind, std::initializer_list<const Expression*> operands) {
+[[gnu::noinline]] Expression* ExpressionParser::named(Expression::Kind kind,
+                                                      std::initializer_list<const Expression*> operands) {
   if (peek().kind != Lexeme::Kind::kName) fail_expecting("a name");
   Expression* node = make(kind, operands);
   node->value = Value(take().text, tree_.budget);
@@ -93,7 +93,7 @@ const Expression* ExpressionParser::constant(Value value) {
 
 const Expression* ExpressionParser::name() {
   if (named_constant(peek().text)) fail_expecting("a name");
-  return named(Kind::kName, {});
+  return named(Expression::Kind::kName, {});
 }
 
 bool ExpressionParser::at_list_end() const {
@@ -110,9 +110,9 @@ const Expression* ExpressionParser::target(bool with_attributes) {
       expect(")");
     } else {
       item = name();
-      if (with_attributes && accept(".")) item = named(Kind::kAttribute, {item});
+      if (with_attributes && accept(".")) item = named(Expression::Kind::kAttribute, {item});
     }
-    if (tuple == nullptr && at(",")) tuple = make(Kind::kTuple);
+    if (tuple == nullptr && at(",")) tuple = make(Expression::Kind::kTuple);
     if (tuple != nullptr) tuple->operands.push_back(item);
   } while (accept(",") && !at_list_end() && !at("in"));
   ascend();
@@ -122,7 +122,7 @@ const Expression* ExpressionParser::target(bool with_attributes) {
 const Expression* ExpressionParser::expression_list(bool with_conditional) {
   const Expression* first = with_conditional ? expression() : chain(kOr);
   if (!at(",")) return first;
-  Expression* tuple = make(Kind::kTuple, {first});
+  Expression* tuple = make(Expression::Kind::kTuple, {first});
   while (accept(",") && !at_list_end()) tuple->operands.push_back(with_conditional ? expression() : chain(kOr));
   return tuple;
 }
@@ -131,7 +131,7 @@ const Expression* ExpressionParser::expression() {
   descend();
   const Expression* result = chain(kOr);
   while (accept("if")) {
-    Expression* conditional = make(Kind::kConditional, {chain(kOr), result});
+    Expression* conditional = make(Expression::Kind::kConditional, {chain(kOr), result});
     if (accept("else")) conditional->operands.push_back(expression());
     result = conditional;
   }
@@ -154,14 +154,14 @@ const Expression* ExpressionParser::chain(int precedence) {
   if (precedence == kOperand) return filtered_operand();
   if (precedence == kComparison && accept("not")) {
     descend();
-    const Expression* negation = make(Kind::kNot, {chain(kComparison)});
+    const Expression* negation = make(Expression::Kind::kNot, {chain(kComparison)});
     ascend();
     return negation;
   }
   const Expression* first = chain(precedence + 1);
   Expression* node = nullptr;
   while (const std::optional<Operator> meaning = accept_operator(precedence)) {
-    if (node == nullptr) node = make(Kind::kChain, {first});
+    if (node == nullptr) node = make(Expression::Kind::kChain, {first});
     node->operators.push_back(*meaning);
     node->operands.push_back(chain(precedence + 1));
   }
@@ -185,7 +185,7 @@ const Expression* ExpressionParser::filtered_operand() {
 
 const Expression* ExpressionParser::signed_operand() {
   if (!at("-") && !at("+")) return postfix(primary());
-  const Kind sign = take().text == "-" ? Kind::kMinus : Kind::kPlus;
+  const Expression::Kind sign = take().text == "-" ? Expression::Kind::kMinus : Expression::Kind::kPlus;
   descend();
   const Expression* result = make(sign, {signed_operand()});
   ascend();
@@ -193,10 +193,10 @@ const Expression* ExpressionParser::signed_operand() {
 }
 
 const Expression* ExpressionParser::primary() {
-  if (accept("[")) return collection(Kind::kList, "]");
-  if (accept("{")) return collection(Kind::kDict, "}");
+  if (accept("[")) return collection(Expression::Kind::kList, "]");
+  if (accept("{")) return collection(Expression::Kind::kDict, "}");
   if (!accept("(")) return literal();
-  const Expression* inner = at(")") ? make(Kind::kTuple) : expression_list();
+  const Expression* inner = at(")") ? make(Expression::Kind::kTuple) : expression_list();
   expect(")");
   return inner;
 }
@@ -220,11 +220,11 @@ const Expression* ExpressionParser::primary() {
   return constant(Value(*integer));
 }
 
-const Expression* ExpressionParser::collection(Kind kind, std::string_view closer) {
+const Expression* ExpressionParser::collection(Expression::Kind kind, std::string_view closer) {
   Expression* node = make(kind);
   while (!at(closer)) {
     node->operands.push_back(expression());
-    if (kind == Kind::kDict) {
+    if (kind == Expression::Kind::kDict) {
       expect(":");
       node->operands.push_back(expression());
     }
@@ -238,7 +238,8 @@ const Expression* ExpressionParser::postfix(const Expression* subject) {
   while (true) {
     if (accept(".")) {
       const bool by_index = peek().kind == Lexeme::Kind::kInteger;
-      subject = by_index ? make(Kind::kItem, {subject, literal()}) : named(Kind::kAttribute, {subject});
+      subject = by_index ? make(Expression::Kind::kItem, {subject, literal()})
+                         : named(Expression::Kind::kAttribute, {subject});
     } else if (accept("[")) {
       subject = subscript(subject);
       expect("]");
@@ -251,15 +252,16 @@ const Expression* ExpressionParser::postfix(const Expression* subject) {
 }
 
 const Expression* ExpressionParser::subscript(const Expression* subject) {
-  const auto bound = [&] { return at(":") || at("]") ? make(Kind::kConstant) : expression(); };
+  const auto bound = [&] { return at(":") || at("]") ? make(Expression::Kind::kConstant) : expression(); };
   const Expression* start = at(":") ? bound() : expression_list();
-  if (!accept(":")) return make(Kind::kItem, {subject, start});
+  if (!accept(":")) return make(Expression::Kind::kItem, {subject, start});
   const Expression* stop = bound();
-  return make(Kind::kSlice, {subject, start, stop, accept(":") ? bound() : make(Kind::kConstant)});
+  return make(Expression::Kind::kSlice,
+              {subject, start, stop, accept(":") ? bound() : make(Expression::Kind::kConstant)});
 }
 
 const Expression* ExpressionParser::filter(const Expression* subject) {
-  Expression* node = named(Kind::kFilter, {subject});
+  Expression* node = named(Expression::Kind::kFilter, {subject});
   node->builtin = find_filter(node->value.bytes());
   if (at("(")) add_arguments(*node);
   return node;
@@ -267,7 +269,7 @@ const Expression* ExpressionParser::filter(const Expression* subject) {
 
 const Expression* ExpressionParser::test(const Expression* subject) {
   const bool negated = accept("not");
-  Expression* node = named(Kind::kTest, {subject});
+  Expression* node = named(Expression::Kind::kTest, {subject});
   node->builtin = find_test(node->value.bytes());
   const Lexeme::Kind next = peek().kind;
   const bool starts_value = (next >= Lexeme::Kind::kName && next <= Lexeme::Kind::kFloat) || at("[") || at("{");
@@ -276,11 +278,11 @@ const Expression* ExpressionParser::test(const Expression* subject) {
   } else if (starts_value && !at("else") && !at("or") && !at("and")) {
     node->operands.push_back(postfix(primary()));
   }
-  return negated ? make(Kind::kNot, {node}) : node;
+  return negated ? make(Expression::Kind::kNot, {node}) : node;
 }
 
 const Expression* ExpressionParser::call(const Expression* function) {
-  Expression* node = make(Kind::kCall, {function});
+  Expression* node = make(Expression::Kind::kCall, {function});
   add_arguments(*node);
   return node;
 }
@@ -291,9 +293,9 @@ void ExpressionParser::add_arguments(Expression& call) {
   while (!at(")")) {
     Expression* wrapper = nullptr;
     if (at("*") || at("**")) {
-      wrapper = make(take().text == "*" ? Kind::kSpread : Kind::kSpreadDict);
+      wrapper = make(take().text == "*" ? Expression::Kind::kSpread : Expression::Kind::kSpreadDict);
     } else if (at("=", 1)) {
-      wrapper = named(Kind::kKeyword, {});
+      wrapper = named(Expression::Kind::kKeyword, {});
       take();
     } else if (!positional_allowed) {
       fail_expecting("a keyword argument");

@@ -4,8 +4,6 @@
 
 namespace tovrin::jinja {
 
-using Kind = Expression::Kind;
-
 Value Interpreter::evaluate(const Expression& expression, Scope& scope) {
   const int outer_line = enter(expression.line);
   Value result = dispatch(expression, scope);
@@ -15,37 +13,37 @@ Value Interpreter::evaluate(const Expression& expression, Scope& scope) {
 
 Value Interpreter::dispatch(const Expression& expression, Scope& scope) {
   switch (expression.kind) {
-    case Kind::kName:
+    case Expression::Kind::kName:
       return look_up(expression.value.bytes(), scope);
-    case Kind::kList:
-    case Kind::kTuple:
+    case Expression::Kind::kList:
+    case Expression::Kind::kTuple:
       return evaluate_list(expression, scope);
-    case Kind::kDict:
+    case Expression::Kind::kDict:
       return evaluate_dict(expression, scope);
-    case Kind::kAttribute:
-    case Kind::kItem:
-    case Kind::kSlice:
+    case Expression::Kind::kAttribute:
+    case Expression::Kind::kItem:
+    case Expression::Kind::kSlice:
       return evaluate_access(expression, scope);
-    case Kind::kCall:
+    case Expression::Kind::kCall:
       return evaluate_call(expression, scope, nullptr);
-    case Kind::kFilter:
-    case Kind::kTest:
+    case Expression::Kind::kFilter:
+    case Expression::Kind::kTest:
       return evaluate_builtin(expression, scope);
-    case Kind::kNot:
-    case Kind::kMinus:
-    case Kind::kPlus:
+    case Expression::Kind::kNot:
+    case Expression::Kind::kMinus:
+    case Expression::Kind::kPlus:
       return evaluate_unary(expression, scope);
-    case Kind::kChain:
+    case Expression::Kind::kChain:
       return evaluate_chain(expression, scope);
-    case Kind::kConditional:
+    case Expression::Kind::kConditional:
       return evaluate_conditional(expression, scope);
-    case Kind::kKeyword:
-    case Kind::kSpread:
-    case Kind::kSpreadDict:
+    case Expression::Kind::kKeyword:
+    case Expression::Kind::kSpread:
+    case Expression::Kind::kSpreadDict:
       return evaluate(*expression.operands[0], scope);
-    case Kind::kCaptured:
+    case Expression::Kind::kCaptured:
       return std::exchange(captured_, Value());
-    case Kind::kConstant:
+    case Expression::Kind::kConstant:
       break;
   }
   return expression.value;
@@ -61,7 +59,7 @@ Value Interpreter::look_up(std::string_view name, const Scope& scope) const {
 Value Interpreter::evaluate_list(const Expression& list, Scope& scope) {
   List items(budget_);
   for (const Expression* item : list.operands) items.push(evaluate(*item, scope));
-  return Value(std::move(items), list.kind == Kind::kList ? Type::kList : Type::kTuple);
+  return Value(std::move(items), list.kind == Expression::Kind::kList ? Type::kList : Type::kTuple);
 }
 
 Value Interpreter::evaluate_dict(const Expression& dict, Scope& scope) {
@@ -75,9 +73,9 @@ Value Interpreter::evaluate_dict(const Expression& dict, Scope& scope) {
 
 Value Interpreter::evaluate_access(const Expression& access, Scope& scope) {
   const Value object = evaluate(*access.operands[0], scope);
-  if (access.kind == Kind::kAttribute) return get_attribute(object, access.value.bytes());
+  if (access.kind == Expression::Kind::kAttribute) return get_attribute(object, access.value.bytes());
   const Value key = evaluate(*access.operands[1], scope);
-  if (access.kind == Kind::kItem) return get_item(object, key, budget_);
+  if (access.kind == Expression::Kind::kItem) return get_item(object, key, budget_);
   const Value stop = evaluate(*access.operands[2], scope);
   return get_slice(object, key, stop, evaluate(*access.operands[3], scope), budget_);
 }
@@ -86,11 +84,11 @@ void Interpreter::add_arguments(const Expression& call, Scope& scope, Arguments&
   const int outer_line = enter(call.line);
   for (const Expression* argument : std::span(call.operands).subspan(1)) {
     Value value = evaluate(*argument, scope);
-    if (argument->kind == Kind::kKeyword) {
+    if (argument->kind == Expression::Kind::kKeyword) {
       arguments.add(argument->value, std::move(value));
-    } else if (argument->kind == Kind::kSpread) {
+    } else if (argument->kind == Expression::Kind::kSpread) {
       for (const Value& item : Items(value, budget_)) arguments.add(item);
-    } else if (argument->kind == Kind::kSpreadDict) {
+    } else if (argument->kind == Expression::Kind::kSpreadDict) {
       for (const auto& [name, item] : value.dict()) arguments.add(name, item);
     } else {
       arguments.add(std::move(value));
@@ -111,7 +109,8 @@ Value Interpreter::evaluate_call(const Expression& call, Scope& scope, const Val
 }
 
 Value Interpreter::evaluate_builtin(const Expression& call, Scope& scope) {
-  if (call.builtin == nullptr) fail_unsupported(call.kind == Kind::kFilter ? "filter" : "test", call.value.bytes());
+  if (call.builtin == nullptr)
+    fail_unsupported(call.kind == Expression::Kind::kFilter ? "filter" : "test", call.value.bytes());
   const Value subject = evaluate(*call.operands[0], scope);
   Arguments arguments(call.builtin->name, budget_);
   add_arguments(call, scope, arguments);
@@ -122,8 +121,8 @@ Value Interpreter::evaluate_builtin(const Expression& call, Scope& scope) {
 
 Value Interpreter::evaluate_unary(const Expression& unary, Scope& scope) {
   const Value operand = evaluate(*unary.operands[0], scope);
-  if (unary.kind == Kind::kNot) return Value(!operand.is_true());
-  if (unary.kind == Kind::kMinus) return negate(operand, budget_);
+  if (unary.kind == Expression::Kind::kNot) return Value(!operand.is_true());
+  if (unary.kind == Expression::Kind::kMinus) return negate(operand, budget_);
   return operand.is(Type::kFloat) ? operand : Value(operand.integer());
 }
 

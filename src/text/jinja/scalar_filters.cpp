@@ -79,7 +79,7 @@ Value center(const Value& self, Arguments& arguments) {
   return pad(to_string(self, budget), arguments.take_integer("width", 80), Value(" ", budget), Side::kBoth, budget);
 }
 
-Value format(const Value& self, Arguments& arguments) {
+Value format_filter(const Value& self, Arguments& arguments) {
   const Value values =
       arguments.has_positional() ? Value(arguments.take_positional(), Type::kTuple) : Value(arguments.take_keywords());
   return format_percent(to_string(self, arguments.budget), values, arguments.budget);
@@ -178,7 +178,7 @@ Value round(const Value& self, Arguments& arguments) {
 
 Value escape(const Value& self, Arguments& arguments) { return escape_html(self, arguments.budget); }
 
-constexpr NamedBuiltin kFilters[] = {
+constexpr NamedBuiltin kScalarFilters[] = {
     {"default", default_filter},
     {"d", default_filter},
     {"attr", attr},
@@ -196,7 +196,7 @@ constexpr NamedBuiltin kFilters[] = {
     {"trim", trim},
     {"replace", replace_filter},
     {"center", center},
-    {"format", format},
+    {"format", format_filter},
     {"indent", indent},
     {"truncate", truncate},
     {"wordcount", wordcount},
@@ -208,6 +208,6 @@ constexpr NamedBuiltin kFilters[] = {
 
 }  // namespace
 
-std::span<const NamedBuiltin> scalar_filters() { return kFilters; }
+std::span<const NamedBuiltin> scalar_filters() { return kScalarFilters; }
 
 }  // namespace tovrin::jinja

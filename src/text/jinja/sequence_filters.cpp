@@ -169,7 +169,7 @@ Value reverse(const Value& self, Arguments& arguments) {
   return Value(std::move(items), self.is(Type::kGenerator) ? Type::kList : Type::kGenerator);
 }
 
-Value join(const Value& self, Arguments& arguments) {
+Value join_filter(const Value& self, Arguments& arguments) {
   Budget& budget = arguments.budget;
   const Value separator = to_string(arguments.take("d", Value("", budget)), budget);
   const AttributePath path = take_path(arguments);
@@ -304,7 +304,7 @@ Value slice(const Value& self, Arguments& arguments) {
   return Value(std::move(columns), Type::kGenerator);
 }
 
-constexpr NamedBuiltin kFilters[] = {
+constexpr NamedBuiltin kSequenceFilters[] = {
     {"length", length_filter},
     {"count", length_filter},
     {"list", [](const Value& self, Arguments& arguments) { return Value(to_list(self, arguments.budget)); }},
@@ -312,7 +312,7 @@ constexpr NamedBuiltin kFilters[] = {
     {"first", first},
     {"last", last},
     {"reverse", reverse},
-    {"join", join},
+    {"join", join_filter},
     {"map", map},
     {"select", select<true, false>},
     {"reject", select<false, false>},
@@ -331,6 +331,6 @@ constexpr NamedBuiltin kFilters[] = {
 
 }  // namespace
 
-std::span<const NamedBuiltin> sequence_filters() { return kFilters; }
+std::span<const NamedBuiltin> sequence_filters() { return kSequenceFilters; }
 
 }  // namespace tovrin::jinja

@@ -9,6 +9,8 @@
 
 namespace tovrin::jinja {
 
+inline constexpr size_t kNotFound = std::string_view::npos;
+
 enum class Origin : char { kTemplate, kContent };
 
 struct TextView {
