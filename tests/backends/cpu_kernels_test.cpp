@@ -185,7 +185,7 @@ TEST_P(Linear, StaysInsideItsBuffers) {
   ThreadPool threads(1);
   const cpu::PackedWeights packed(std::vector{weights(48, columns)}, threads, {});
   std::byte* tiles = guarded(3 * packed[0].tile_bytes);
-  std::memcpy(tiles, packed[0].tiles, 3 * packed[0].tile_bytes);
+  for (size_t i = 0; i < 3; ++i) std::memcpy(tiles + i * packed[0].tile_bytes, packed[0].tile(i), packed[0].tile_bytes);
   auto* row = reinterpret_cast<float*>(guarded(columns * sizeof(float)));
   std::ranges::copy(random_floats(random, columns, 1), row);
 

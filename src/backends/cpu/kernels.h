@@ -32,7 +32,7 @@ struct MatmulInput {
 
 struct MatmulTask {
   const std::byte* tiles;
-  size_t tile_bytes;
+  size_t tile_stride;  // in bytes
   size_t tile_count;
   MatmulInput input;
   size_t first_token;
@@ -48,8 +48,10 @@ struct TileLayout {
   size_t words_at;
   size_t words;
   size_t word_bytes;
-  uint32_t (*shuffle_first_word)(uint32_t);  // optional, and undone by the next
-  uint32_t (*restore_first_word)(uint32_t);
+
+  // Optional: moves bits about within the file's block before it is cut, where that makes expanding it cheaper.
+  void (*rearrange)(std::byte* block);
+  void (*restore)(std::byte* block);
 };
 
 // `multiply_few` and `multiply_many` give the same bits for a token, whatever other tokens and tiles are in the task.

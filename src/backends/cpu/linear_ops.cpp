@@ -1,6 +1,7 @@
 // linear and gated_linear: one pass that prepares the input rows, then one over the tiles of all the op's matrices.
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "backends/cpu/ops.h"
 #include "base/arithmetic.h"
@@ -30,13 +31,13 @@ struct SharedInputs {
   }
 };
 
-struct ThreadScratch {
+struct PieceScratch {
   float* sums;
   float* gate_sums;
   float* row;
   size_t bytes;
 
-  ThreadScratch(Carver carver, size_t columns)
+  PieceScratch(Carver carver, size_t columns)
       : sums(carver.take<float>(kTaskTokens * kTaskRows)),
         gate_sums(carver.take<float>(kTaskTokens * kTaskRows)),
         row(carver.take<float>(columns)),
@@ -53,6 +54,11 @@ struct Piece {
   size_t first_row() const { return first_tile * kTileRows; }
 };
 
+// Divides kTaskTiles, so that a piece's tiles are evenly spaced in memory.
+size_t tiles_a_piece(size_t tiles, size_t threads) {
+  return std::bit_floor(std::clamp<size_t>(tiles / (kLeastTasksAThread * threads), 1, kTaskTiles));
+}
+
 // An op's projections, ready to be multiplied piece by piece.
 class Projector {
  public:
@@ -64,15 +70,14 @@ class Projector {
         columns_(work.width(operand.x)),
         tokens_(batch.count(work.graph.values[operand.x].rows)),
         token_runs_(ceil_div(tokens_, kTaskTokens)),
-        piece_tiles_(std::clamp<size_t>(parallel_tiles * token_runs_ / (kLeastTasksAThread * work.threads.size()), 1,
-                                        kTaskTiles)),
+        piece_tiles_(tiles_a_piece(parallel_tiles * token_runs_, work.threads.size())),
         shared_(work.shared_scratch(), work.graph, projections, tokens_) {
     for (size_t i = 0; i < projections.size(); ++i) routines_[i] = &work.routine(op, tokens_, matrix(i).format);
     work.threads.for_each(tokens_, [&](size_t token, size_t thread) { prepare(operand, token, scratch(thread).row); });
   }
 
   const Kernels& kernels() const { return *routines_[0]->kernels; }
-  ThreadScratch scratch(size_t thread) const { return {work_.thread_scratch(thread), columns_}; }
+  PieceScratch scratch(size_t thread) const { return {work_.thread_scratch(thread), columns_}; }
   size_t piece_count(size_t i) const { return ceil_div(matrix(i).tile_count, piece_tiles_) * token_runs_; }
 
   // Neighbouring pieces have the same tokens, whose inputs then stay in the cache.
@@ -88,8 +93,8 @@ class Projector {
   // Writes [piece.tokens][kTaskRows], bias included.
   void multiply(size_t i, const Piece& piece, float* sums) const {
     const PackedMatrix& weights = matrix(i);
-    routines_[i]->multiply({.tiles = weights.tiles + piece.first_tile * weights.tile_bytes,
-                            .tile_bytes = weights.tile_bytes,
+    routines_[i]->multiply({.tiles = weights.tile(piece.first_tile),
+                            .tile_stride = weights.stream_bytes,
                             .tile_count = ceil_div(piece.rows, kTileRows),
                             .input = shared_.inputs[i],
                             .first_token = piece.first_token,
@@ -131,8 +136,7 @@ class Projector {
 ScratchSize scratch_size(const Graph& graph, const StepLimits& limits, const Operand& operand,
                          std::span<const Projection> projections) {
   const Value& x = graph.values[operand.x];
-  return {SharedInputs(Carver(), graph, projections, limits.rows(x.rows)).bytes,
-          ThreadScratch(Carver(), x.width).bytes};
+  return {SharedInputs(Carver(), graph, projections, limits.rows(x.rows)).bytes, PieceScratch(Carver(), x.width).bytes};
 }
 
 }  // namespace
@@ -173,7 +177,7 @@ void run(Workspace& work, const Batch& batch, const ops::GatedLinear& op) {
 
   work.threads.for_each(projector.piece_count(0), [&](size_t index, size_t thread) {
     const Piece piece = projector.piece(0, index);
-    const ThreadScratch scratch = projector.scratch(thread);
+    const PieceScratch scratch = projector.scratch(thread);
     projector.multiply(0, piece, scratch.gate_sums);
     projector.multiply(1, piece, scratch.sums);
     for (size_t t = 0; t < piece.tokens; ++t) {

@@ -18,14 +18,11 @@ constexpr size_t kReadBytes = size_t{128} << 10;
 // Progress is reported, and cancelling noticed, after each run of this many bytes.
 constexpr size_t kRunBytes = size_t{128} << 20;
 
-size_t tiles_a_read(size_t tile_bytes) { return std::max<size_t>(1, kReadBytes / tile_bytes); }
-
-void rewrite_word(std::byte* at, uint32_t (*rewrite)(uint32_t)) {
-  uint32_t word = 0;
-  std::memcpy(&word, at, sizeof word);
-  word = rewrite(word);
-  std::memcpy(at, &word, sizeof word);
+size_t stream_bytes(const Tensor& matrix) {
+  return round_up(ceil_div(matrix.rows, kTaskRows) * kTileRows * matrix.row_bytes(), 64);
 }
+
+size_t tiles_a_read(size_t tile_bytes) { return std::max<size_t>(1, kReadBytes / tile_bytes); }
 
 // Copies the same piece of each of a tile's rows to adjacent places, and returns the end.
 template <size_t kBytes>
@@ -35,16 +32,16 @@ std::byte* gather_rows(const std::byte* first, size_t row_bytes, std::byte* out)
   return out + kTileRows * kBytes;
 }
 
-// `rows` is overwritten where the layout shuffles a word.
+// `rows` is overwritten where the layout rearranges blocks.
 void pack_tile(const TileLayout layout, size_t block_bytes, size_t row_bytes, std::byte* rows, std::byte* tile) {
   for (std::byte* block = rows; block < rows + row_bytes; block += block_bytes) {
+    if (layout.rearrange != nullptr) {
+      for (size_t row = 0; row < kTileRows; ++row) layout.rearrange(block + row * row_bytes);
+    }
     for (size_t half = 0; half < layout.halves; ++half) {
       tile = gather_rows<2>(block + layout.halves_at + 2 * half, row_bytes, tile);
     }
-    std::byte* words = block + layout.words_at;
-    if (layout.shuffle_first_word != nullptr) {
-      for (size_t row = 0; row < kTileRows; ++row) rewrite_word(words + row * row_bytes, layout.shuffle_first_word);
-    }
+    const std::byte* words = block + layout.words_at;
     for (size_t word = 0; word < layout.words; ++word) {
       tile = layout.word_bytes == 4 ? gather_rows<4>(words + 4 * word, row_bytes, tile)
                                     : gather_rows<2>(words + 2 * word, row_bytes, tile);
@@ -62,7 +59,7 @@ void unpack_row(const TileLayout& layout, size_t block_bytes, size_t row_bytes, 
   for (std::byte* block = out; block < out + row_bytes; block += block_bytes) {
     take(block + layout.halves_at, layout.halves, 2);
     take(block + layout.words_at, layout.words, layout.word_bytes);
-    if (layout.restore_first_word != nullptr) rewrite_word(block + layout.words_at, layout.restore_first_word);
+    if (layout.restore != nullptr) layout.restore(block);
   }
 }
 
@@ -74,7 +71,7 @@ void read_and_pack(const Tensor& source, const PackedMatrix& matrix, size_t firs
   std::memset(staging + rows * row_bytes, 0, (tiles * kTileRows - rows) * row_bytes);
   for (size_t tile = 0; tile < tiles; ++tile) {
     pack_tile(portable_kernels(matrix.format).layout, format_info(matrix.format).block_bytes, row_bytes,
-              staging + tile * matrix.tile_bytes, matrix.tiles + (first_tile + tile) * matrix.tile_bytes);
+              staging + tile * matrix.tile_bytes, matrix.tile(first_tile + tile));
   }
 }
 
@@ -82,14 +79,12 @@ void read_and_pack(const Tensor& source, const PackedMatrix& matrix, size_t firs
 
 void PackedMatrix::decode_row(size_t row, std::byte* scratch, float* out) const {
   const FormatInfo& info = format_info(format);
-  unpack_row(portable_kernels(format).layout, info.block_bytes, info.row_bytes(columns),
-             tiles + row / kTileRows * tile_bytes, row % kTileRows, scratch);
+  unpack_row(portable_kernels(format).layout, info.block_bytes, info.row_bytes(columns), tile(row / kTileRows),
+             row % kTileRows, scratch);
   info.decode(scratch, {out, columns});
 }
 
-size_t PackedWeights::bytes(const Tensor& matrix) {
-  return round_up(round_up(matrix.rows, kTileRows) * matrix.row_bytes(), 64);
-}
+size_t PackedWeights::bytes(const Tensor& matrix) { return kTaskTiles * stream_bytes(matrix); }
 
 size_t PackedWeights::staging_bytes(std::span<const Tensor> matrices) {
   size_t bytes = kReadBytes;
@@ -104,7 +99,7 @@ PackedWeights::PackedWeights(std::span<const Tensor> matrices, ThreadPool& threa
   std::byte* next = memory_.data();
   for (const Tensor& matrix : matrices) {
     matrices_.push_back({matrix.format, matrix.rows, matrix.columns, ceil_div(matrix.rows, kTileRows),
-                         kTileRows * matrix.row_bytes(), next});
+                         kTileRows * matrix.row_bytes(), stream_bytes(matrix), next});
     next += bytes(matrix);
   }
 
@@ -115,22 +110,24 @@ PackedWeights::PackedWeights(std::span<const Tensor> matrices, ThreadPool& threa
   std::vector<Read> run;
   const size_t thread_bytes = staging_bytes(matrices);
   const PageBuffer staging(thread_bytes * threads.size());
-  const auto finish_run = [&](const std::byte* end) {
+  const auto finish_run = [&](size_t done_bytes) {
     threads.for_each(run.size(), [&](size_t item, size_t thread) {
       const auto [id, first_tile] = run[item];
       read_and_pack(matrices[id], matrices_[id], first_tile, staging.data() + thread * thread_bytes);
     });
     run.clear();
-    if (progress) progress("loading", static_cast<size_t>(end - memory_.data()), total_bytes);
+    if (progress) progress("loading", done_bytes, total_bytes);
   };
   for (MatrixId id = 0; id < matrices_.size(); ++id) {
     const PackedMatrix& matrix = matrices_[id];
     for (size_t tile = 0; tile < matrix.tile_count; tile += tiles_a_read(matrix.tile_bytes)) {
-      if (run.size() * kReadBytes >= kRunBytes) finish_run(matrix.tiles + tile * matrix.tile_bytes);
+      if (run.size() * kReadBytes >= kRunBytes) {
+        finish_run(static_cast<size_t>(matrix.data - memory_.data()) + tile * matrix.tile_bytes);
+      }
       run.push_back({id, tile});
     }
   }
-  finish_run(next);
+  finish_run(total_bytes);
 }
 
 }  // namespace tovrin::cpu

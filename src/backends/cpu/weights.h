@@ -12,13 +12,21 @@
 namespace tovrin::cpu {
 
 // A matrix as tiles (see TileLayout): the file's bits in another order, with rows of zeros to fill the last tile.
+//
+// Tiles are dealt out to kTaskTiles streams like cards, so that a task takes one from each, and consecutive tasks carry
+// on along all of them. On Zen 3, a core reads four long streams about 30% faster than one.
 struct PackedMatrix {
   WeightFormat format = WeightFormat::F32;
   size_t rows = 0;
   size_t columns = 0;
   size_t tile_count = 0;
   size_t tile_bytes = 0;
-  std::byte* tiles = nullptr;
+  size_t stream_bytes = 0;
+  std::byte* data = nullptr;
+
+  std::byte* tile(size_t index) const {
+    return data + index % kTaskTiles * stream_bytes + index / kTaskTiles * tile_bytes;
+  }
 
   // Decodes one row. `scratch` has room for it in the file's format.
   void decode_row(size_t row, std::byte* scratch, float* out) const;

@@ -4,11 +4,11 @@
 
 namespace tovrin::cpu {
 
+void rearrange_q5_0(std::byte* block);
+void restore_q5_0(std::byte* block);
+
 // Word 0: fifth bits. The file has column c's at bit c; a tile has it at bit c / 4 of byte c % 4.
 // Words 1-4: low four bits, as in Q4_0.
-uint32_t spread_fifth_bits(uint32_t file_word);
-uint32_t gather_fifth_bits(uint32_t tile_word);
-
 struct TileQ5_0 : TileFormat {  // NOLINT(readability-identifier-naming)
   static constexpr WeightFormat kFormat = WeightFormat::Q5_0;
   static constexpr TileLayout kLayout{.halves_at = 0,
@@ -16,8 +16,8 @@ struct TileQ5_0 : TileFormat {  // NOLINT(readability-identifier-naming)
                                       .words_at = 2,
                                       .words = 5,
                                       .word_bytes = 4,
-                                      .shuffle_first_word = spread_fifth_bits,
-                                      .restore_first_word = gather_fifth_bits};
+                                      .rearrange = rearrange_q5_0,
+                                      .restore = restore_q5_0};
   static constexpr size_t kBlockWeights = 32;
   static constexpr size_t kGroupWeights = 32;
   static constexpr int kZero = 16;

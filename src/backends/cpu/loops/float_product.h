@@ -11,7 +11,7 @@ struct FloatProduct {
   size_t a_stride;
   size_t rows;
   const std::byte* tiles;
-  size_t tile_bytes;
+  size_t tile_stride;
   size_t tile_count;
   size_t depth;
   float* out;
@@ -37,7 +37,7 @@ struct FloatLoops {
   [[gnu::noinline]] static void multiply_block(const FloatProduct& p, size_t row, size_t tile) {
     constexpr size_t kVectors = kTiles * V::kPerTile;
     const float* a = p.a + row * p.a_stride;
-    const std::byte* tiles = p.tiles + tile * p.tile_bytes;
+    const std::byte* tiles = p.tiles + tile * p.tile_stride;
     float* out = p.out + row * p.out_stride + tile * kTileRows;
     const size_t out_stride = p.out_stride;
 
@@ -52,7 +52,7 @@ struct FloatLoops {
       Floats b[kVectors];
       TOVRIN_UNROLL
       for (size_t v = 0; v < kVectors; ++v) {
-        const std::byte* step = tiles + v / V::kPerTile * p.tile_bytes + k * kStepBytes;
+        const std::byte* step = tiles + v / V::kPerTile * p.tile_stride + k * kStepBytes;
         if (v % V::kPerTile == 0) __builtin_prefetch(step + kPrefetchBytes);
         b[v] = load_elements(step + v % V::kPerTile * V::kLanes * kElementBytes);
       }
@@ -105,7 +105,7 @@ struct FloatLoops {
                 .a_stride = kChunkColumns,
                 .rows = task.tokens,
                 .tiles = task.tiles + column * kStepBytes,
-                .tile_bytes = task.tile_bytes,
+                .tile_stride = task.tile_stride,
                 .tile_count = task.tile_count,
                 .depth = V::least(kChunkColumns, task.input.columns - column),
                 .out = task.sums,

@@ -19,29 +19,37 @@ struct QuantizedLoops {
   static constexpr size_t kGroups = Input::kGroups;
   static constexpr size_t kGroupQuads = Format::kGroupWeights / 4;
   static constexpr size_t kChunkBlocks = Input::kChunkBlocks;
-  static constexpr size_t kPrefetchBytes = 2048;  // tuned on Zen 3
+  static constexpr size_t kPrefetchBytes = kGroups == 1 ? 512 : 1024;  // tuned on Zen 3
 
-  // A block of a tile, expanded in registers as it is used.
+  // The same block of several tiles, expanded in registers as it is used.
+  template <size_t kTiles>
   struct PackedWeights {
+    static constexpr size_t kVectors = kTiles * kPerTile;
     const std::byte* data;
+    size_t tile_stride;
 
-    TOVRIN_INLINE Floats half(size_t index, size_t v) const { return Packed{data, v}.half(index); }
-    TOVRIN_INLINE Words codes(size_t quad, size_t v) const { return Format::codes(Packed{data, v}, quad); }
-    TOVRIN_INLINE Words scales(size_t group, size_t v) const { return Format::scales(Packed{data, v}, group); }
-    TOVRIN_INLINE Words minimums(size_t pair, size_t v) const { return Format::minimums(Packed{data, v}, pair); }
+    TOVRIN_INLINE Packed rows(size_t v) const { return {data + v / kPerTile * tile_stride, v % kPerTile}; }
+    TOVRIN_INLINE Floats half(size_t index, size_t v) const { return rows(v).half(index); }
+    TOVRIN_INLINE Words codes(size_t quad, size_t v) const { return Format::codes(rows(v), quad); }
+    TOVRIN_INLINE Words scales(size_t group, size_t v) const { return Format::scales(rows(v), group); }
+    TOVRIN_INLINE Words minimums(size_t pair, size_t v) const { return Format::minimums(rows(v), pair); }
 
-    // Spread over the groups: a burst of prefetches would stall on the few misses that a core can track.
-    TOVRIN_INLINE void prefetch(size_t group) const {
+    // One line from each tile in turn: requests that come in bursts get less of the memory's bandwidth.
+    TOVRIN_INLINE void prefetch(size_t quad) const {
       constexpr size_t kLines = (Packed::kBytes + 63) / 64;
+      constexpr size_t kQuads = kGroups * kGroupQuads;
       TOVRIN_UNROLL
-      for (size_t line = group * kLines / kGroups; line < (group + 1) * kLines / kGroups; ++line) {
-        __builtin_prefetch(data + kPrefetchBytes + line * 64);
+      for (size_t line = quad * kLines / kQuads; line < (quad + 1) * kLines / kQuads; ++line) {
+        TOVRIN_UNROLL
+        for (size_t tile = 0; tile < kTiles; ++tile)
+          __builtin_prefetch(data + tile * tile_stride + kPrefetchBytes + line * 64);
       }
     }
   };
 
   // The same block, expanded once for many tokens.
   struct ExpandedWeights {
+    static constexpr size_t kVectors = kPerTile;
     Words all_codes[kGroups * kGroupQuads][kPerTile];
     Floats halves[Format::kLayout.halves][kPerTile];
     Words all_scales[kGroups][kPerTile];
@@ -51,9 +59,9 @@ struct QuantizedLoops {
     TOVRIN_INLINE Words codes(size_t quad, size_t v) const { return all_codes[quad][v]; }
     TOVRIN_INLINE Words scales(size_t group, size_t v) const { return all_scales[group][v]; }
     TOVRIN_INLINE Words minimums(size_t pair, size_t v) const { return all_minimums[pair][v]; }
-    TOVRIN_INLINE void prefetch(size_t /*group*/) const {}
+    TOVRIN_INLINE void prefetch(size_t /*quad*/) const {}
 
-    [[gnu::noinline]] void expand(const PackedWeights packed) {
+    [[gnu::noinline]] void expand(const PackedWeights<1> packed) {
       for (size_t v = 0; v < kPerTile; ++v) {
         for (size_t index = 0; index < Format::kLayout.halves; ++index) halves[index][v] = packed.half(index, v);
         TOVRIN_UNROLL
@@ -71,52 +79,54 @@ struct QuantizedLoops {
   };
 
   // One group's products for each token: two 16-bit sums in a lane, or one of 32 bits if the codes are signed.
-  template <size_t kTokens>
+  template <size_t kTokens, size_t kVectors>
   TOVRIN_INLINE static void sum_group(const auto& weights, const InputBlock* x, size_t group,
-                                      Words (&sums)[kTokens][kPerTile]) {
-    weights.prefetch(group);
+                                      Words (&sums)[kTokens][kVectors]) {
     TOVRIN_UNROLL
     for (size_t q = 0; q < kGroupQuads; ++q) {
       const size_t quad = group * kGroupQuads + q;
-      Words codes[kPerTile];
-      TOVRIN_UNROLL
-      for (size_t v = 0; v < kPerTile; ++v) codes[v] = weights.codes(quad, v);
+      weights.prefetch(quad);
+      Words codes[kVectors];
       TOVRIN_UNROLL
       for (size_t t = 0; t < kTokens; ++t) {
         const InputBlock& block = x[t * kChunkBlocks];
         const Words inputs = Simd::broadcast(block.codes + 4 * quad);
         const Words start = q == 0 && Format::kZero != 0 ? Simd::broadcast(block.terms + 2 * group) : Words{};
         TOVRIN_UNROLL
-        for (size_t v = 0; v < kPerTile; ++v) {
+        for (size_t v = 0; v < kVectors; ++v) {
+          if (t == 0) codes[v] = weights.codes(quad, v);
           const Words sum = q == 0 ? start : sums[t][v];
           sums[t][v] = Format::kSignedCodes ? Simd::add_signed_products(sum, codes[v], inputs)
                                             : Simd::add_products(sum, codes[v], inputs);
         }
       }
+      if constexpr (kVectors > kPerTile) V::forget_memory();
     }
   }
 
   // Adds one block's products to `totals`, which is [token][kTaskRows]. Every kernel of the format ends up here, which
   // is why they agree to the bit.
-  template <size_t kTokens, bool kUnrollGroups>
-  TOVRIN_INLINE static void add_block(const auto& weights, const InputBlock* x, float* totals) {
+  template <size_t kTokens, bool kUnrollGroups, class Weights>
+  TOVRIN_INLINE static void add_block(const Weights& weights, const InputBlock* x, float* totals) {
+    constexpr size_t kVectors = Weights::kVectors;
+    V::forget_memory();
     const auto add_to_total = [&](size_t t, size_t v, Floats a, Floats b) __attribute__((always_inline)) {
       float* total = totals + t * kTaskRows + v * V::kLanes;
       V::store(total, Simd::multiply_add(a, b, V::load(total)));
     };
-    Words sums[kTokens][kPerTile];
+    Words sums[kTokens][kVectors];
 
     if constexpr (kGroups == 1) {
-      sum_group<kTokens>(weights, x, 0, sums);
-      Floats d[kPerTile];
+      sum_group(weights, x, 0, sums);
+      Floats d[kVectors];
       TOVRIN_UNROLL
-      for (size_t v = 0; v < kPerTile; ++v) d[v] = weights.half(0, v);
+      for (size_t v = 0; v < kVectors; ++v) d[v] = weights.half(0, v);
       TOVRIN_UNROLL
       for (size_t t = 0; t < kTokens; ++t) {
         const InputBlock& block = x[t * kChunkBlocks];
         const Words scale = Simd::broadcast(&block.scale);
         TOVRIN_UNROLL
-        for (size_t v = 0; v < kPerTile; ++v) {
+        for (size_t v = 0; v < kVectors; ++v) {
           if constexpr (Input::kIntegerScale) {
             add_to_total(t, v, V::to_floats(Simd::multiply_pairs(sums[t][v], scale)), d[v]);
           } else {
@@ -125,11 +135,11 @@ struct QuantizedLoops {
         }
       }
     } else {
-      Ints scaled[kTokens][kPerTile] = {};
+      Ints scaled[kTokens][kVectors] = {};
       const auto add_group = [&](size_t group) __attribute__((always_inline)) {
-        sum_group<kTokens>(weights, x, group, sums);
+        sum_group(weights, x, group, sums);
         TOVRIN_UNROLL
-        for (size_t v = 0; v < kPerTile; ++v) {
+        for (size_t v = 0; v < kVectors; ++v) {
           const Words scales = weights.scales(group, v);
           TOVRIN_UNROLL
           for (size_t t = 0; t < kTokens; ++t)
@@ -148,7 +158,7 @@ struct QuantizedLoops {
       for (size_t t = 0; t < kTokens; ++t) {
         const InputBlock& block = x[t * kChunkBlocks];
         TOVRIN_UNROLL
-        for (size_t v = 0; v < kPerTile; ++v) {
+        for (size_t v = 0; v < kVectors; ++v) {
           Floats sum = V::to_floats(scaled[t][v]) * weights.half(0, v);
           if constexpr (Format::kHasMinimums) {
             Ints offsets{};
@@ -174,22 +184,26 @@ struct QuantizedLoops {
     }
   }
 
-  template <size_t kTokens>
-  [[gnu::noinline]] static void stream_tile(const MatmulTask& task, size_t tile) {
+  template <size_t kTokens, size_t kTiles>
+  [[gnu::noinline]] static void stream_tiles(const MatmulTask& task, size_t tile) {
     const MatmulInput input = task.input;
-    const std::byte* weights = task.tiles + tile * task.tile_bytes;
+    const size_t tile_stride = task.tile_stride;
+    const std::byte* weights = task.tiles + tile * task.tile_stride;
     float* totals = task.sums + tile * kTileRows;
     const InputBlock* first = Input::chunk(input, 0, task.first_token);
     for (size_t b = 0; b < input.columns / Format::kBlockWeights; ++b) {
       const InputBlock* x = first + b / kChunkBlocks * input.tokens * kChunkBlocks + b % kChunkBlocks;
-      add_block<kTokens, true>(PackedWeights{weights + b * Packed::kBytes}, x, totals);
+      add_block<kTokens, true>(PackedWeights<kTiles>{weights + b * Packed::kBytes, tile_stride}, x, totals);
     }
   }
 
   static void multiply_few(const MatmulTask& task) {
     clear_sums(task);
     V::template with_constant<kFewTokens>(task.tokens, [&]<size_t kTokens>() {
-      for (size_t tile = 0; tile < task.tile_count; ++tile) stream_tile<kTokens>(task, tile);
+      constexpr size_t kTiles = kTokens < Simd::kQuantizedRows ? Simd::kQuantizedRows / kTokens : 1;
+      size_t tile = 0;
+      for (; tile + kTiles <= task.tile_count; tile += kTiles) stream_tiles<kTokens, kTiles>(task, tile);
+      for (; tile < task.tile_count; ++tile) stream_tiles<kTokens, 1>(task, tile);
     });
     apply_row_scales(task);
   }
@@ -214,7 +228,7 @@ struct QuantizedLoops {
       const size_t blocks = V::least(kChunkBlocks, row_blocks - first_block);
       for (size_t tile = 0; tile < task.tile_count; ++tile) {
         for (size_t b = 0; b < blocks; ++b) {
-          panel[tile][b].expand({task.tiles + tile * task.tile_bytes + (first_block + b) * Packed::kBytes});
+          panel[tile][b].expand({task.tiles + tile * task.tile_stride + (first_block + b) * Packed::kBytes, 0});
         }
       }
 
@@ -228,7 +242,7 @@ struct QuantizedLoops {
       for (size_t t = 0; t < task.tokens; t += kStep) {
         for (; fetched < V::least((t / kStep + 1) * bytes_a_step, kChunkBytes); fetched += 64) {
           for (size_t tile = 0; tile < task.tile_count; ++tile)
-            __builtin_prefetch(next + tile * task.tile_bytes + fetched, 0, 2);
+            __builtin_prefetch(next + tile * task.tile_stride + fetched, 0, 2);
         }
         V::template with_constant<kStep>(V::least(kStep, task.tokens - t), [&]<size_t kTokens>() {
           multiply_panel<kTokens>(panel, task.tile_count, blocks, x + t * kChunkBlocks, task.sums + t * kTaskRows);

@@ -27,6 +27,9 @@ struct Vectors {
   TOVRIN_INLINE static size_t least(size_t a, size_t b) { return a < b ? a : b; }
   TOVRIN_INLINE static size_t most(size_t a, size_t b) { return a < b ? b : a; }
 
+  // Makes the compiler load again what it loaded or stored before. With too few registers, it would spill copies.
+  TOVRIN_INLINE static void forget_memory() { asm volatile("" ::: "memory"); }
+
   // Subtracting zero keeps every value, so it compiles to nothing.
   TOVRIN_INLINE static Floats splat(float x) { return x - Floats{}; }
   TOVRIN_INLINE static Floats to_floats(Ints x) { return __builtin_convertvector(x, Floats); }
