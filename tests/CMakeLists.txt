@@ -2,6 +2,7 @@
 foreach(name base quant tokenizer jinja chat sampling formats hub state backends engine)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
   add_executable(${name}_test ${sources})
+  tovrin_compile_by_folder(${name}_test ${sources})
   target_include_directories(${name}_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_compile_definitions(${name}_test PRIVATE TOVRIN_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
   # Tests spend their time in the libraries, so optimising their own code costs far more than it saves.

@@ -9,6 +9,7 @@ add_custom_target(tovrin_version
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tovrin ${sources} ${version_source})
+tovrin_compile_by_folder(tovrin ${sources})
 add_dependencies(tovrin tovrin_version)
 target_include_directories(tovrin PRIVATE ${PROJECT_SOURCE_DIR}/apps)
 target_link_libraries(tovrin PRIVATE tovrin_engine tovrin_hub CLI11::CLI11 PkgConfig::libedit)

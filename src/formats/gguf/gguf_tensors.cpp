@@ -66,30 +66,30 @@ void add_tensors(const GgufFile& gguf, TensorMap& tensors) {
 }
 
 // Where a file says that it belongs. llama.cpp leaves a count of 0 in a file that it has merged.
-struct Split {
+struct ShardKeys {
   size_t number = 1;
   size_t count = 1;
   int64_t tensors = 0;  // in all shards
 
-  bool operator==(const Split&) const = default;
+  bool operator==(const ShardKeys&) const = default;
 };
 
-Split split_of(const GgufFile& gguf) {
+ShardKeys split_of(const GgufFile& gguf) {
   const int64_t count = gguf.find<int64_t>("split.count").value_or(0);
   if (count == 0 || count == 1) return {};
-  Split split{.count = positive_size("split.count", count, kMaxShards),
-              .tensors = gguf.get<int64_t>("split.tensors.count")};
+  ShardKeys split{.count = positive_size("split.count", count, kMaxShards),
+                  .tensors = gguf.get<int64_t>("split.tensors.count")};
   const auto index = gguf.get<int64_t>("split.no");
   if (index < 0 || index >= count) fail("split.no is {}, but it must be from 0 to {}", index, count - 1);
   split.number = static_cast<size_t>(index) + 1;
   return split;
 }
 
-void add_shard(const std::filesystem::path& path, const Split& expected, TensorMap& tensors) {
+void add_shard(const std::filesystem::path& path, const ShardKeys& expected, TensorMap& tensors) {
   if (!path_exists(path)) fail_missing_shard(path);
   const GgufFile shard(path);
   with_subject(path.string(), [&] {
-    const Split found = split_of(shard);
+    const ShardKeys found = split_of(shard);
     if (found != expected) {
       fail(
           "this should be shard {} of {} of a model with {} tensors, but it is shard {} of {} of one with {}. "
@@ -104,7 +104,7 @@ void add_shard(const std::filesystem::path& path, const Split& expected, TensorM
 }  // namespace
 
 void check_first_shard(const GgufFile& gguf) {
-  const Split split = split_of(gguf);
+  const ShardKeys split = split_of(gguf);
   const std::optional<ShardName> name = ShardName::parse(gguf.path());
   if (split.count == 1 || (split.number == 1 && name && name->number == 1 && name->count == split.count)) return;
 
@@ -118,7 +118,7 @@ void check_first_shard(const GgufFile& gguf) {
 
 TensorMap read_gguf_tensors(const GgufFile& first) {
   TensorMap tensors;
-  Split split = with_subject(first.path().string(), [&] {
+  ShardKeys split = with_subject(first.path().string(), [&] {
     add_tensors(first, tensors);
     return split_of(first);
   });
