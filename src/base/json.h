@@ -13,6 +13,7 @@ namespace tovrin {
 using Json = nlohmann::ordered_json;
 
 inline constexpr size_t kMaxJsonDepth = 128;
+inline constexpr size_t kMaxJsonKeys = 4096;  // in one object
 
 // Accepts a byte-order mark. Throws Error, with the line and column, on anything that is not JSON.
 Json parse_json(std::string_view text);

@@ -66,10 +66,14 @@ TEST(File, NamesWhatItCannotRead) {
   EXPECT_THAT(error_of([&] { read_file(folder.path() / "text", 4); }), HasSubstr("limit of 4 B"));
 }
 
-TEST(Json, TakesAByteOrderMarkAndLimitsNesting) {
+TEST(Json, TakesAByteOrderMarkAndKeepsItsLimits) {
   EXPECT_EQ(parse_json("\xEF\xBB\xBF{\"a\": 1}\r\n")["a"], 1);
   EXPECT_THAT(error_of([] { parse_json("{\n\"a\": }"); }), HasSubstr("line 2"));
   EXPECT_THAT(error_of([] { parse_json(std::string(100000, '[')); }), HasSubstr("nested deeper"));
+  std::string wide = "{";
+  for (size_t key = 0; key < kMaxJsonKeys; ++key) wide += fmt::format("\"{}\": [{{\"a\": 0}}],", key);
+  EXPECT_EQ(parse_json(wide.substr(0, wide.size() - 1) + "}").size(), kMaxJsonKeys);
+  EXPECT_THAT(error_of([&] { parse_json(wide + "\"last\": 0}"); }), HasSubstr("more than 4096 keys"));
 }
 
 TEST(PageBuffer, RefusalIsAnError) {
