@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -68,3 +69,15 @@ def tovrin(tmp_path) -> Tovrin:
 def models() -> Path:
     """The folder of small random models."""
     return ROOT / "tests" / "data" / "models"
+
+
+@pytest.fixture
+def twin(tmp_path):
+    """`twin("gemma-3-4b", layers=2)` writes a model with random weights, and returns its path."""
+
+    def write(name, **shape) -> Path:
+        flags = [f"--{key}={value}" for key, value in shape.items()]
+        subprocess.run([sys.executable, ROOT / "tools/twin.py", name, tmp_path / "twin.gguf", *flags], check=True)
+        return tmp_path / "twin.gguf"
+
+    return write

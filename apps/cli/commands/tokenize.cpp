@@ -35,7 +35,8 @@ void tokenize_text(const TokenizeFlags& flags, Console& console) {
 }
 
 void tokenize_messages(const TokenizeFlags& flags, Console& console) {
-  if (!flags.options.add_bos) throw UsageError("--no-bos does not go with --messages, where the template writes BOS");
+  if (!flags.options.add_bos)
+    throw UsageError("--no-bos does not go with --messages, where the model and its template decide about BOS");
   const std::string json = read_text(*flags.messages);
   ChatRequest request = with_subject(*flags.messages, [&] { return parse_chat_request(parse_json(json)); });
   TextAssets assets = open_assets(flags, console);
