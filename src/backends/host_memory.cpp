@@ -1,8 +1,16 @@
 #include "backends/host_memory.h"
 
+#include <algorithm>
+
 #include "backends/backend.h"
+#include "base/machine.h"
 
 namespace tovrin {
+
+uint64_t host_memory_budget() {
+  const uint64_t available = available_memory_bytes();
+  return available - std::min(available / 4, (uint64_t{64} << 20) + available / 64);
+}
 
 HostMemory::HostMemory(const Graph& graph, const Plan& plan, const Backend& backend)
     : graph_(graph), plan_(plan), arena_(plan.memory.arena_bytes), pools_(plan.pools.size()) {

@@ -11,6 +11,9 @@ namespace tovrin {
 
 class Backend;
 
+// What a plan may take: the available memory, less room for the tokenizer, page tables and other programs' drift.
+uint64_t host_memory_budget();
+
 // The arena, the state and the vectors of a graph, for back ends that run in the host's memory.
 class HostMemory {
  public:

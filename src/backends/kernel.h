@@ -17,12 +17,11 @@ struct Kernel {
   std::string name;
   OpKind op = OpKind::kEmbed;
   std::optional<WeightFormat> format;  // of the matrix; none if there is no matrix, or any format will do
-  size_t min_rows = 1;
   size_t max_rows = SIZE_MAX;
   Features needs = 0;
 
   bool handles(OpKind kind, std::optional<WeightFormat> matrix_format, size_t rows) const {
-    return op == kind && (!format || format == matrix_format) && min_rows <= rows && rows <= max_rows;
+    return op == kind && (!format || format == matrix_format) && rows <= max_rows;
   }
 };
 

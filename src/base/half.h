@@ -6,6 +6,8 @@
 
 namespace tovrin {
 
+inline constexpr float kHalfOverflow = 65520;  // the least that rounds to infinity
+
 constexpr float half_to_float(uint16_t half) {
   const uint32_t sign = (half & 0x8000U) << 16;
   const uint32_t magnitude = half & 0x7fffU;
@@ -20,7 +22,7 @@ constexpr uint16_t float_to_half(float value) {
   uint32_t half = 0;
   if (magnitude > 0x7f800000U) {
     half = 0x7e00;
-  } else if (magnitude >= std::bit_cast<uint32_t>(65520.0F)) {
+  } else if (magnitude >= std::bit_cast<uint32_t>(kHalfOverflow)) {
     half = 0x7c00;
   } else if (magnitude >= std::bit_cast<uint32_t>(0x1p-14F)) {
     half = (magnitude - (112U << 23) + 0xfff + (magnitude >> 13 & 1)) >> 13;

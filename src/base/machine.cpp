@@ -118,14 +118,15 @@ uint64_t available_memory_bytes(const fs::path& root) {
   uint64_t bytes =
       kibibytes ? *kibibytes * 1024 : static_cast<uint64_t>(::sysconf(_SC_PHYS_PAGES)) * system_page_bytes();
 
-  // A group's file cache gives way under pressure, so only its anonymous memory counts as used.
-  const auto limit = [&](const fs::path& group, const char* limit_file, const char* used_key) {
+  // A group's file cache gives way under pressure, so only its anonymous and shared memory counts as used.
+  const auto limit = [&](const fs::path& group, const char* limit_file, const char* anonymous, const char* shared) {
     if (const auto most = read_number(group / limit_file)) {
-      bytes = std::min(bytes, *most - std::min(*most, read_number(group / "memory.stat", used_key).value_or(0)));
+      const auto used = [&](const char* key) { return read_number(group / "memory.stat", key).value_or(0); };
+      bytes = std::min(bytes, *most - std::min(*most, used(anonymous) + used(shared)));
     }
   };
-  for (const fs::path& group : control_groups(root)) limit(group, "memory.max", "anon ");
-  limit(root / "sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss ");
+  for (const fs::path& group : control_groups(root)) limit(group, "memory.max", "anon ", "shmem ");
+  limit(root / "sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss ", "total_shmem ");
   return bytes;
 }
 

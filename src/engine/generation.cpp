@@ -20,20 +20,12 @@ size_t token_budget(const Prompt& prompt, size_t max_tokens, size_t context) {
   return std::min(max_tokens, context - prompt.tokens.size() + 1);
 }
 
-// Feeds the rest of the prompt, stopping for a snapshot where later prompts will part from it.
+// Feeds the rest of the prompt, with a snapshot where later prompts will part from it.
 std::span<const float> feed_prompt(Session& session, const Prompt& prompt, const Progress& progress) {
   const size_t reused = session.tokens().size();
-  const auto feed_until = [&](size_t end) {
-    const size_t begin = session.tokens().size();
-    const auto report = [&](std::string_view, uint64_t done, uint64_t) {
-      if (progress) progress("reading the prompt", begin - reused + done, prompt.tokens.size() - reused);
-    };
-    return session.feed(std::span(prompt.tokens).subspan(begin, end - begin), report);
-  };
   const size_t shared = std::min(prompt.shared_tokens, prompt.tokens.size() - 1);
-  if (shared > reused) feed_until(shared);
-  if (shared > 0 && shared >= reused) session.snapshot();
-  return feed_until(prompt.tokens.size());
+  if (shared > 0 && shared >= reused) session.snapshot(shared - reused);
+  return session.feed(std::span(prompt.tokens).subspan(reused), progress);
 }
 
 }  // namespace

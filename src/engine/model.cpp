@@ -60,7 +60,18 @@ void Model::check(std::span<const Chunk> chunks) const {
   }
 }
 
-std::span<const float> Model::step(std::span<const Chunk> chunks) {
+void Model::run_batch(const Progress& progress) {
+  const std::vector<Op>& ops = graph_.ops;
+  if (!progress) return executor_->run(batch_, ops);
+  for (auto first = ops.begin(); first != ops.end();) {
+    progress("reading the prompt", static_cast<uint64_t>(first - ops.begin()), ops.size());
+    const auto last = std::find_if(first, ops.end(), [&](const Op& op) { return op.layer != first->layer; });
+    executor_->run(batch_, {first, last});
+    first = last;
+  }
+}
+
+std::span<const float> Model::step(std::span<const Chunk> chunks, const Progress& progress) {
   check(chunks);
   batch_.rows.clear();
   batch_.outputs.clear();
@@ -74,12 +85,10 @@ std::span<const float> Model::step(std::span<const Chunk> chunks) {
     }
   }
 
-  executor_->run(batch_, graph_.ops);
-  const std::span<const float> logits = executor_->read(batch_, graph_.logits);
-  if (!all_finite(logits)) fail("{}", explain_non_finite(graph_, *executor_, batch_));
-
+  run_batch(progress);
+  check_finite(graph_, *executor_, batch_);
   for (const Chunk& chunk : chunks) chunk.session->tentative_.assign(chunk.tokens.begin(), chunk.tokens.end());
-  return logits;
+  return executor_->read(batch_, graph_.logits);
 }
 
 }  // namespace tovrin

@@ -48,13 +48,15 @@ class Model {
   size_t vocabulary_size() const { return graph_.vocabulary_size; }
 
   // Runs any mix of chunks from different sessions, and returns finite logits of [outputs, vocabulary] in the chunks'
-  // order, valid until the next step. The tokens are tentative until their sessions commit them.
-  std::span<const float> step(std::span<const Chunk> chunks);
+  // order, valid until the next step. The tokens are tentative until their sessions commit them. `progress`
+  // is told between layers.
+  std::span<const float> step(std::span<const Chunk> chunks, const Progress& progress = {});
 
  private:
   friend class Session;
 
   void check(std::span<const Chunk> chunks) const;
+  void run_batch(const Progress& progress);
 
   Graph graph_;
   Plan plan_;

@@ -24,10 +24,12 @@ std::span<const float> Session::feed(std::span<const Token> tokens, const Progre
   check_room(tokens.size());
   std::span<const float> logits;
   for (size_t done = 0; done < tokens.size();) {
-    if (progress) progress("reading the prompt", done, tokens.size());
     const size_t count = std::min(model_->plan().limits.batch, tokens.size() - done);
     const Chunk chunk{this, tokens.subspan(done, count), done + count == tokens.size() ? 1U : 0U};
-    logits = model_->step({&chunk, 1});
+    const auto report = [&](std::string_view what, uint64_t ops_done, uint64_t ops) {
+      progress(what, done + count * ops_done / ops, tokens.size());
+    };
+    logits = model_->step({&chunk, 1}, progress ? Progress(std::cref(report)) : Progress());
     commit(count);
     done += count;
   }
@@ -53,8 +55,8 @@ size_t Session::reuse_prefix(std::span<const Token> prompt) {
   return rewind(static_cast<size_t>(std::ranges::mismatch(tokens_, prompt).in1 - tokens_.begin()));
 }
 
-void Session::snapshot() {
-  sequence_.snapshot();
+void Session::snapshot(size_t ahead) {
+  sequence_.snapshot(tokens_.size() + ahead);
   tentative_.clear();
 }
 

@@ -32,8 +32,8 @@ class Session {
   // Rewinds to the longest usable prefix of `prompt` that leaves a token to feed, and returns its length.
   size_t reuse_prefix(std::span<const Token> prompt);
 
-  // Makes sure that a later rewind can return to the present position. The oldest snapshots give way to new ones.
-  void snapshot();
+  // Makes sure that a later rewind can return to the position `ahead` tokens from now. The oldest snapshots give way.
+  void snapshot(size_t ahead = 0);
 
  private:
   friend class Model;

@@ -1,11 +1,12 @@
 #include "engine/tripwire.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <bit>
 
+#include "base/error.h"
+
 namespace tovrin {
+namespace {
 
 bool all_finite(std::span<const float> values) {
   // Only an exponent of all ones carries into the sign bit. With no early exit, the loop vectorises.
@@ -14,17 +15,28 @@ bool all_finite(std::span<const float> values) {
   return carries >> 31 == 0;
 }
 
-std::string explain_non_finite(const Graph& graph, Executor& executor, const Batch& batch) {
+// The result of the last op that had any rows.
+std::span<const float> last_result(const Graph& graph, Executor& executor, const Batch& batch) {
+  for (auto op = graph.ops.rbegin(); op != graph.ops.rend(); ++op) {
+    if (batch.count(graph.values[op->result()].rows) > 0) return executor.read(batch, op->result());
+  }
+  return {};
+}
+
+}  // namespace
+
+void check_finite(const Graph& graph, Executor& executor, const Batch& batch) {
+  if (all_finite(last_result(graph, executor, batch))) return;
   for (const Op& op : graph.ops) {
     executor.run(batch, {&op, 1});
     if (std::ranges::all_of(op.outputs(), [&](ValueId value) { return all_finite(executor.read(batch, value)); }))
       continue;
-    return fmt::format(
-        "the logits are NaN or infinite, starting in {}. The model's weights are probably damaged: download or convert "
-        "it again",
-        graph.describe(op));
+    fail("the logits are NaN or infinite, starting in {}. {}", graph.describe(op),
+         op.kind() == OpKind::kAttention ? "A key or value is beyond the range of the fp16 cache: the model is "
+                                           "damaged, or needs an engine with a wider cache"
+                                         : "The model's weights are probably damaged: download or convert it again");
   }
-  return "the logits were NaN or infinite, but not when the step ran again. This points to unstable hardware";
+  fail("the logits were NaN or infinite, but not when the step ran again. This points to unstable hardware");
 }
 
 }  // namespace tovrin

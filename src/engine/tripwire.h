@@ -1,16 +1,12 @@
 // Non-finite logits are an error, never a token.
 #pragma once
 
-#include <span>
-#include <string>
-
 #include "backends/backend.h"
 
 namespace tovrin {
 
-bool all_finite(std::span<const float> values);
-
-// Replays the step one op at a time, and returns a message that names the first to go wrong.
-std::string explain_non_finite(const Graph& graph, Executor& executor, const Batch& batch);
+// Checks the step that has just run. If it went wrong, replays it one op at a time and throws an error that names the
+// first to do so. A step without logits is checked too, so that NaN is never committed to the state.
+void check_finite(const Graph& graph, Executor& executor, const Batch& batch);
 
 }  // namespace tovrin

@@ -4,6 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "base/string_utils.h"
+#include "formats/model_limits.h"
 #include "plan/arena.h"
 #include "plan/kernel_choice.h"
 

@@ -7,7 +7,6 @@
 
 namespace tovrin {
 
-inline constexpr size_t kMaxContext = size_t{1} << 24;  // beyond it, fp32 cannot tell positions apart
 inline constexpr size_t kMaxBatch = size_t{1} << 16;
 inline constexpr size_t kMaxSequences = 1024;
 

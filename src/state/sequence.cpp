@@ -52,10 +52,11 @@ void Sequence::rewind(size_t position) {
   release_unneeded_pages();
 }
 
-void Sequence::snapshot() {
-  if (!snapshots_.empty() && snapshots_.back() == length_) return;
+void Sequence::snapshot(size_t position) {
+  TOVRIN_ASSERT(position >= length_);
+  std::erase(snapshots_, position);
   if (snapshots_.size() == kMaxSnapshots) snapshots_.erase(snapshots_.begin());
-  snapshots_.push_back(length_);
+  snapshots_.push_back(position);
   release_unneeded_pages();
 }
 

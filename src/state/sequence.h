@@ -34,7 +34,8 @@ class Sequence {
   // Goes back to the latest position, at most `position`, whose state is still there.
   void rewind(size_t position);
 
-  void snapshot();
+  // Keeps what a rewind to `position` will need. It may lie ahead, so that a step need not end there.
+  void snapshot(size_t position);
 
  private:
   bool can_return_to(size_t position) const;
@@ -42,7 +43,7 @@ class Sequence {
 
   std::span<PagePool> pools_;
   std::vector<std::vector<PageId>> tables_;
-  std::vector<size_t> snapshots_;  // ascending positions
+  std::vector<size_t> snapshots_;  // positions, oldest first
   size_t length_ = 0;
   size_t reserved_ = 0;
 };

@@ -200,6 +200,27 @@ TEST_P(Linear, StaysInsideItsBuffers) {
 
 INSTANTIATE_TEST_SUITE_P(Table, Linear, testing::ValuesIn(runnable_rows({OpKind::kLinear})), test_name);
 
+// Each projection must get the input that was prepared for its own format, whichever others share the op.
+TEST(MixedFormats, ShareOneOp) {
+  std::mt19937 random(6);
+  const Kernel any = runnable_rows({OpKind::kEmbed}).front();
+  for (const FormatInfo& outer : weight_formats()) {
+    for (const FormatInfo& inner : weight_formats()) {
+      const std::vector tensors{float_tensor("x.weight", 5, exact_inputs(random, 5 * 256)),
+                                random_tensor(random, "a.weight", outer.format, 35, 256, 0.2F),
+                                random_tensor(random, "b.weight", inner.format, 35, 256, 0.2F),
+                                random_tensor(random, "c.weight", outer.format, 7, 256, 0.2F)};
+      for (size_t result = 0; result < 4; ++result) {
+        const Graph graph = graph_of(tensors, [&](GraphBuilder& g, ValueId x) {
+          const auto outs = g.linear<3>({x}, {{{"a", 35}, {"b", 35}, {"c", 7}}});
+          return result < 3 ? outs[result] : g.gated_linear({x}, "a", {"b", 35}, Activation::kSilu);
+        });
+        expect_close(run(graph, &any, 5, 4), run(graph, nullptr, 5, 4), 1e-5F);
+      }
+    }
+  }
+}
+
 class Embed : public testing::TestWithParam<Kernel> {};
 
 TEST_P(Embed, TilesKeepEveryBitOfTheFile) {

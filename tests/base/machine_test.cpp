@@ -62,7 +62,7 @@ TEST_F(Machine, MemoryIsTheLeastThatTheSystemAndTheGroupLeave) {
   root.write("sys/fs/cgroup/memory.max", "max\n");
   EXPECT_EQ(available_memory_bytes(root.path()), 8000U * 1024);
   root.write("sys/fs/cgroup/memory.max", "5000000\n");
-  root.write("sys/fs/cgroup/memory.stat", "anon 1000000\nfile 3000000\nanon_thp 7\n");
+  root.write("sys/fs/cgroup/memory.stat", "anon 900000\nshmem 100000\nfile 3000000\nanon_thp 7\n");
   EXPECT_EQ(available_memory_bytes(root.path()), 4000000U);
 }
 

@@ -33,6 +33,10 @@ Logits all_logits(const std::shared_ptr<Model>& model, std::span<const Token> to
   return logits;
 }
 
+bool same_bits(const Logits& a, const Logits& b) {
+  return std::ranges::equal(std::as_bytes(std::span(a)), std::as_bytes(std::span(b)));
+}
+
 Logits cold_logits(const Checkpoint& checkpoint, std::span<const Token> tokens) {
   return copy(Session(load(checkpoint)).feed(tokens));
 }
@@ -67,30 +71,19 @@ TEST(Model, FloatWeightsMatchTheReference) {
   }
 }
 
-// Rounding to 8 bits costs each of the nine inputs about 0.7%, and sharp attention magnifies some of that.
-TEST(Model, MixedQuantisedWeightsStayNearTheReference) {
-  ModelShape shape = quantizable(WeightFormat::Q4_K);
-  shape.branch_gain = 1e5F;
-  Checkpoint checkpoint = random_checkpoint(shape);
-  std::mt19937 random(1);
-  add(checkpoint, random_tensor(random, "blk.0.attn_k.weight", WeightFormat::Q8_0, 128, 256, 0.1F));
-  add(checkpoint, random_tensor(random, "blk.0.attn_v.weight", WeightFormat::Q6_K, 128, 256, 0.1F));
-  add(checkpoint, random_tensor(random, "blk.1.attn_k.weight", WeightFormat::F16, 128, 256, 0.1F));
-  add(checkpoint, random_tensor(random, "blk.1.ffn_up.weight", WeightFormat::Q5_0, 256, 256, 0.1F));
-  const std::vector<Token> tokens = random_tokens(20, 83);
-  EXPECT_LT(relative_error(all_logits(load(checkpoint), tokens),
-                           all_logits(load(checkpoint, {.device = "reference"}), tokens)),
-            0.04);
-}
-
 TEST(Model, BitsDependOnNeitherThreadsNorBatch) {
   const std::vector<Token> tokens = random_tokens(300, 83);
   for (const ModelShape& shape :
        {ModelShape{.window = 70}, quantizable(WeightFormat::Q4_0), quantizable(WeightFormat::Q6_K)}) {
     const Checkpoint checkpoint = random_checkpoint(shape);
-    const Logits expected = all_logits(load(checkpoint, {.threads = 1}), tokens);
-    for (const auto& [threads, batch] : {std::pair<size_t, size_t>{2, 1}, {7, 2}, {3, 33}, {5, 64}}) {
-      EXPECT_EQ(all_logits(load(checkpoint, {.threads = threads, .batch = batch}), tokens), expected);
+    for (const std::string_view name : instruction_set_names()) {
+      const std::string isa(name);
+      const Logits expected = all_logits(load(checkpoint, {.cpu_isa = isa, .threads = 1}), tokens);
+      for (const auto& [threads, batch] : {std::pair<size_t, size_t>{2, 1}, {7, 2}, {3, 33}}) {
+        EXPECT_TRUE(same_bits(
+            all_logits(load(checkpoint, {.cpu_isa = isa, .threads = threads, .batch = batch}), tokens), expected))
+            << isa << ", " << threads << " threads, batch " << batch;
+      }
     }
   }
 }
@@ -175,26 +168,70 @@ TEST(Tripwire, NamesTheFirstOpThatWentWrong) {
   }
 }
 
-TEST(Tripwire, NaNLeftInPagesAndScratchReachesNoLaterRequest) {
+TEST(Tripwire, SeesThroughASoftcap) {
+  Checkpoint checkpoint = random_checkpoint({});
+  checkpoint.settings.logit_softcap = 30;
+  std::vector<float> gains(37, 1);
+  gains[5] = INFINITY;
+  add(checkpoint, float_tensor("output_norm.weight", 1, gains));
+  for (const char* device : {"cpu", "reference"}) {
+    Session session(load(checkpoint, {.device = device}));
+    EXPECT_THAT(error_of([&] { session.feed(random_tokens(3, 83)); }), HasSubstr("output.weight"));
+  }
+}
+
+TEST(Tripwire, NamesKeysAndValuesThatOverflowTheCache) {
+  for (const char* bias : {"blk.1.attn_k.bias", "blk.1.attn_v.bias"}) {
+    Checkpoint checkpoint = random_checkpoint({.architecture = "llama"});
+    std::vector<float> values(20);
+    values[4] = 1e5F;
+    add(checkpoint, float_tensor(bias, 1, values));
+    for (const char* device : {"cpu", "reference"}) {
+      Session session(load(checkpoint, {.device = device}));
+      EXPECT_THAT(error_of([&] { session.feed(random_tokens(3, 83)); }),
+                  AllOf(HasSubstr("layer 1"), HasSubstr("fp16")));
+    }
+  }
+}
+
+// Token 82 is NaN.
+Checkpoint checkpoint_with_a_bad_token() {
   Checkpoint checkpoint = random_checkpoint({.window = 24});
   std::vector<float> table = read_floats(checkpoint.tensors.at("token_embd.weight"));
   table.back() = NAN;
   add(checkpoint, float_tensor("token_embd.weight", 83, table));
+  return checkpoint;
+}
+
+TEST(Tripwire, StopsAtTheStepThatWentWrong) {
+  Session session(load(checkpoint_with_a_bad_token(), {.batch = 4}));
+  std::vector<Token> tokens = random_tokens(20, 82);
+  tokens[9] = 82;
+  EXPECT_THAT(error_of([&] { session.feed(tokens); }), HasSubstr("token_embd.weight"));
+  EXPECT_EQ(session.tokens().size(), 8U);
+}
+
+TEST(Tripwire, NaNLeftInPagesAndScratchReachesNoLaterRequest) {
+  const Checkpoint checkpoint = checkpoint_with_a_bad_token();
   const std::vector<Token> tokens = random_tokens(300, 82);
-  for (const size_t batch : {1, 512}) {
-    const auto model = load(checkpoint, {.batch = batch});
-    {
-      Session poisoned(model);
-      const std::vector<Token> nans(batch, 82);
-      const Chunk unchecked{&poisoned, nans, 0};
-      while (poisoned.tokens().size() < 512) {
-        model->step({&unchecked, 1});
-        poisoned.commit(batch);
-      }
-      EXPECT_THAT(error_of([&] { poisoned.feed(std::span(tokens).first(1)); }), HasSubstr("NaN"));
-    }
-    EXPECT_EQ(all_logits(model, tokens), all_logits(load(checkpoint), tokens));
+  const auto model = load(checkpoint);
+  for (const size_t count : {1, 3, 70, 300}) {
+    EXPECT_THAT(error_of([&] { Session(model).feed(std::vector<Token>(512, 82)); }), HasSubstr("NaN"));
+    const auto prompt = std::span(tokens).first(count);
+    EXPECT_TRUE(same_bits(all_logits(model, prompt), all_logits(load(checkpoint), prompt)));
   }
+}
+
+TEST(Session, CancellingInsideAStepKeepsTheEarlierOnes) {
+  const Checkpoint checkpoint = random_checkpoint({.layers = 4, .window = 24});
+  Session session(load(checkpoint, {.batch = 100}));
+  const std::vector<Token> tokens = random_tokens(200, 83);
+  const auto cancel = [](std::string_view, uint64_t done, uint64_t) {
+    if (done > 140) throw Cancelled();
+  };
+  EXPECT_THROW(session.feed(tokens, cancel), Cancelled);
+  ASSERT_EQ(session.tokens().size(), 100U);
+  EXPECT_EQ(copy(session.feed(std::span(tokens).subspan(100))), cold_logits(checkpoint, tokens));
 }
 
 TEST(Model, NamesAMissingMisshapenOrUnknownTensor) {

@@ -28,9 +28,8 @@ TEST(Sequence, AWindowHoldsFewPagesHoweverLongTheSequence) {
 TEST(Sequence, GoesBackOnlyAsFarAsItMust) {
   std::vector pools{PagePool({100, 1000})};
   Sequence sequence(pools, 64000);
-  append(sequence, 500);
-  sequence.snapshot();
-  append(sequence, 1000);
+  sequence.snapshot(500);
+  append(sequence, 1500);
   sequence.rewind(1490);
   EXPECT_EQ(sequence.length(), 1490U);
   sequence.rewind(900);
@@ -62,8 +61,8 @@ TEST(Sequence, EveryVisibleCellHoldsWhatItsSequenceWrote) {
       };
       const size_t kind = pick(0, 9);
       if (kind == 0) {
-        sequence.snapshot();
-        last_snapshot[who] = sequence.length();
+        last_snapshot[who] = sequence.length() + pick(0, 1) * pick(0, 400);
+        sequence.snapshot(last_snapshot[who]);
       } else if (kind == 1) {
         const size_t target = pick(0, sequence.length());
         sequence.rewind(target);

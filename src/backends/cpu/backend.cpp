@@ -60,7 +60,7 @@ class CpuBackend final : public Backend {
                  .name = cpu_name(),
                  .instruction_set = std::string(set.name),
                  .features = set.needs,
-                 .memory_bytes = available_memory_bytes(),
+                 .memory_bytes = host_memory_budget(),
                  .threads = threads} {}
 
   const DeviceProfile& profile() const override { return profile_; }

@@ -32,10 +32,8 @@ class ReferenceBackend final : public Backend {
   }
 
  private:
-  DeviceProfile profile_{.backend = "reference",
-                         .name = cpu_name(),
-                         .instruction_set = "scalar",
-                         .memory_bytes = available_memory_bytes()};
+  DeviceProfile profile_{
+      .backend = "reference", .name = cpu_name(), .instruction_set = "scalar", .memory_bytes = host_memory_budget()};
   std::vector<Kernel> kernels_;
 };
 

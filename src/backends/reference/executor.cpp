@@ -22,6 +22,9 @@ double activate(Activation activation, double x) {
   return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
 }
 
+// For steps that would turn infinity into something that looks like an answer.
+float nan_unless_below(float limit, float x) { return std::abs(x) < limit ? x : NAN; }
+
 void turn(std::span<float> head, std::span<const float> cosines, std::span<const float> sines) {
   const size_t pairs = cosines.size();
   for (size_t i = 0; i < pairs; ++i) {
@@ -163,7 +166,8 @@ void ReferenceExecutor::run(const Batch& batch, const ops::RopeStore& op) {
     norm_and_turn(row(op.k, r), op.k_norm, keys);
 
     const std::span<uint16_t> cell = stored(op.state, *batch.rows[r].sequence, batch.rows[r].position);
-    std::ranges::transform(keys, cell.begin(), float_to_half);
+    std::ranges::transform(keys, cell.begin(),
+                           [](float x) { return float_to_half(nan_unless_below(kHalfOverflow, x)); });
     std::ranges::transform(row(op.v, r), cell.subspan(keys.size()).begin(), float_to_half);
   }
 }
@@ -205,8 +209,9 @@ void ReferenceExecutor::run(const Batch& batch, const ops::SelectRows& op) {
 
 void ReferenceExecutor::run(const Batch& batch, const ops::Softcap& op) {
   for (size_t r = 0; r < batch.count(graph_.values[op.in].rows); ++r) {
-    std::ranges::transform(row(op.in, r), row(op.out, r).begin(),
-                           [&](double x) { return static_cast<float>(op.cap * std::tanh(x / op.cap)); });
+    std::ranges::transform(row(op.in, r), row(op.out, r).begin(), [&](float x) {
+      return static_cast<float>(op.cap * std::tanh(double{nan_unless_below(INFINITY, x)} / op.cap));
+    });
   }
 }
 

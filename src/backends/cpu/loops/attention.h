@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/cpu/loops/float_product.h"
+#include "base/half.h"
 
 namespace tovrin::cpu {
 
@@ -17,7 +18,8 @@ struct AttentionLoops {
     uint16_t* values = page + head.values_at + slot * kTileRows;
     V::for_each(head.head_dim, [&](size_t at, size_t lanes) __attribute__((always_inline)) {
       uint16_t halves[V::kLanes];
-      Simd::store_halves(halves, V::load(key + at, lanes));
+      // An infinite key could score minus infinity, and drop out unnoticed.
+      Simd::store_halves(halves, V::nan_unless_below(kHalfOverflow, V::load(key + at, lanes)));
       for (size_t lane = 0; lane < lanes; ++lane) keys[(at + lane) * kTileRows] = halves[lane];
       Simd::store_halves(values + at / kTileRows * kPageTokens * kTileRows + at % kTileRows,
                          V::load(value + at, lanes));
@@ -27,7 +29,8 @@ struct AttentionLoops {
     }
   }
 
-  // The keys that any query of a group sees. All of them have been stored.
+  // The keys that any query of a group sees. All of them have been stored. A query gives weight 0 to those that it
+  // does not see, which changes no bit unless their values are not finite, and that fails the step anyway.
   static KeyRange group_range(const AttentionTask& task, size_t first_query) {
     return {task.visible[first_query].begin, task.visible[V::least(first_query + kGroup, task.query_count) - 1].end};
   }

@@ -92,8 +92,9 @@ struct QuantizedInput {
   }
 
   static void prepare(const float* row, size_t token, const MatmulInput& input) {
-    // Block scales are whole numbers up to kGreatestScale, rounded up, so the finest step is 2^-22 of the row's
-    // greatest.
+    // Block scales run from 1 to kGreatestScale, so the finest step is 2^-22 of the row's greatest. Integer ones round
+    // up.
+    constexpr float kLeastScale = kIntegerScale ? 0 : 1;
     constexpr float kNegligible = 1e-30F;
     const float greatest = greatest_magnitude(row, input.columns);
     const float to_scale = greatest > kNegligible ? kGreatestScale / greatest : 0;
@@ -107,13 +108,15 @@ struct QuantizedInput {
       float to_codes[kChunkBlocks];
       for (size_t b = 0; b < count; ++b) {
         const float exact = greatest_magnitude(row + column + b * kWeights, kWeights) * to_scale;
-        const int scale = exact < kGreatestScale - 1 ? static_cast<int>(exact) + 1 : static_cast<int>(kGreatestScale);
-        to_codes[b] = 127 * to_scale / static_cast<float>(scale);
+        float scale = exact > kLeastScale ? exact : kLeastScale;
         if constexpr (kIntegerScale) {
-          blocks[b].integer_scale[0] = blocks[b].integer_scale[1] = static_cast<int16_t>(scale);
+          const auto whole = static_cast<int16_t>(scale < kGreatestScale - 1 ? scale + 1 : kGreatestScale);
+          blocks[b].integer_scale[0] = blocks[b].integer_scale[1] = whole;
+          scale = whole;
         } else {
-          blocks[b].scale = static_cast<float>(scale);
+          blocks[b].scale = scale;
         }
+        to_codes[b] = 127 * to_scale / scale;
       }
       for (size_t b = 0; b < count; ++b) {
         for (size_t at = 0; at < kWeights; at += 32) {

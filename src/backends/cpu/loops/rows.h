@@ -39,9 +39,8 @@ struct RowLoops {
     float sum = V::sum_of_lanes((squares[0] + squares[1]) + (squares[2] + squares[3]));
     for (; at < count; ++at) sum += x[at] * x[at];
 
-    // A sum that overflowed would scale the row to zeros, which look like an answer. sum - sum makes them NaN.
-    const float factor = 1 / __builtin_sqrtf(sum / static_cast<float>(count) + epsilon) +
-                         (sum - sum);  // NOLINT(misc-redundant-expression)
+    sum = V::nan_unless_below(kInfinity, V::splat(sum))[0];
+    const float factor = 1 / __builtin_sqrtf(sum / static_cast<float>(count) + epsilon);
     map(x, gain, count, out, [=](Floats value, Floats g) { return value * factor * g; });
   }
 
@@ -59,7 +58,9 @@ struct RowLoops {
   }
 
   static void softcap(const float* x, float cap, size_t count, float* out) {
-    map(x, x, count, out, [=](Floats value, Floats) { return cap - 2 * cap / (V::exp(value * (2 / cap)) + 1.0F); });
+    map(x, x, count, out, [=](Floats value, Floats) {
+      return cap - 2 * cap / (V::exp(V::nan_unless_below(kInfinity, value) * (2 / cap)) + 1.0F);
+    });
   }
 
   static void turn(float* head, const float* cosines_then_sines, size_t pairs) {

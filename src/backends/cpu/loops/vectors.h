@@ -67,6 +67,11 @@ struct Vectors {
   // The bits of |x|. As integers they are ordered like the numbers, with infinity and then NaN above all.
   TOVRIN_INLINE static Ints magnitude_bits(Floats x) { return Ints(x) & 0x7fffffff; }
 
+  // For steps that would turn infinity into something that looks like an answer.
+  TOVRIN_INLINE static Floats nan_unless_below(float limit, Floats x) {
+    return Floats(magnitude_bits(x)) < limit ? x : splat(__builtin_nanf(""));
+  }
+
   template <typename Vector>
   TOVRIN_INLINE static Vector greater(Vector a, Vector b) {
     return a > b ? a : b;
