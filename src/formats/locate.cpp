@@ -1,6 +1,7 @@
 #include "formats/locate.h"
 
 #include <algorithm>
+#include <array>
 #include <set>
 #include <string>
 #include <system_error>
@@ -9,6 +10,7 @@
 #include "base/file.h"
 #include "base/string_utils.h"
 #include "formats/gguf/shard_name.h"
+#include "formats/huggingface/folder_checkpoint.h"
 
 namespace tovrin {
 namespace {
@@ -57,6 +59,16 @@ ModelLocation locate_in_folder(const fs::path& folder) {
   return locate_gguf(models.front());
 }
 
+// A file may stand for its folder only if it is read with it. Otherwise another model would run than the one named.
+bool belongs_to_model(const fs::path& name, const fs::path& folder) {
+  constexpr std::array kSettingsFiles{"config.json",           "generation_config.json",  "tokenizer.json",
+                                      "tokenizer_config.json", "special_tokens_map.json", "chat_template.json"};
+  if (name == "model.safetensors.index.json") return !path_exists(folder / "model.safetensors");
+  if (to_lower(name.extension().string()) == ".json") return std::ranges::count(kSettingsFiles, name.string()) > 0;
+  if (!path_exists(folder / "config.json")) return true;  // There is no model, and opening the folder says why.
+  return std::ranges::count(folder_weight_files(folder), folder / name) > 0;
+}
+
 }  // namespace
 
 ModelLocation locate_model(const fs::path& path) {
@@ -67,7 +79,14 @@ ModelLocation locate_model(const fs::path& path) {
 
   const std::string extension = to_lower(path.extension().string());
   if (extension != ".json" && extension != ".safetensors") return locate_gguf(path);
-  return {ModelLocation::Kind::HuggingFaceFolder, path.has_parent_path() ? path.parent_path() : "."};
+  const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
+  if (!belongs_to_model(path.filename(), folder)) {
+    fail(
+        "{} would not be read: a folder's model is config.json and tokenizer.json, with model.safetensors or else the "
+        "shards in its index. Name the folder, or give this file one of those names in a copy of it",
+        path.string());
+  }
+  return {ModelLocation::Kind::HuggingFaceFolder, folder};
 }
 
 bool path_exists(const fs::path& path) {

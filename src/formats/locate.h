@@ -17,7 +17,7 @@ struct ModelLocation {
 };
 
 // Takes a GGUF file or any shard of one, a folder that holds one GGUF model, a Hugging Face folder, or a .json or
-// .safetensors file in such a folder. A Hugging Face folder has config.json or tokenizer.json.
+// .safetensors file that is read with such a folder. A Hugging Face folder has config.json or tokenizer.json.
 ModelLocation locate_model(const std::filesystem::path& path);
 
 // Unlike std::filesystem's own functions, these throw nothing but Error.

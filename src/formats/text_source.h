@@ -33,7 +33,8 @@ struct SamplerKeys {
   std::string_view temperature, top_k, top_p, min_p, repeat_penalty;
 };
 
-// The defaults, but for the keys that `find` has a number for. Throws if one is out of range.
+// The defaults, but for the keys that `find` has a number for. Ranges are not checked, since the user may
+// yet override a bad value.
 SamplerSettings read_sampler(const SamplerKeys& keys,
                              const std::function<std::optional<double>(std::string_view)>& find);
 

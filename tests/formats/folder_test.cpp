@@ -49,6 +49,13 @@ TEST_F(Folder, OpensFromItsFilesToo) {
   }
 }
 
+TEST_F(Folder, DoesNotOpenFromAFileThatItWouldNotRead) {
+  for (const std::string name : {"tuned.safetensors", "config-long.json", "model.safetensors.index.json"}) {
+    const std::filesystem::path file = folder.write(name, "{}");
+    EXPECT_THAT(test::error_of([&] { open_checkpoint(file); }), testing::HasSubstr(name + " would not be read"));
+  }
+}
+
 TEST_F(Folder, IsNamedAfterItsRepositoryInTheHubCache) {
   const std::filesystem::path snapshot = folder.path() / "models--org--small-1b" / "snapshots" / "0123";
   std::filesystem::create_directories(snapshot);

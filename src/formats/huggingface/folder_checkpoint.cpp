@@ -46,24 +46,6 @@ std::vector<fs::path> listed_shards(const fs::path& index_path) {
   return shards;
 }
 
-// In transformers' order of preference.
-std::vector<fs::path> weight_files(const fs::path& folder) {
-  const fs::path whole = folder / "model.safetensors";
-  const fs::path index = folder / "model.safetensors.index.json";
-  if (path_exists(whole)) return {whole};
-  if (path_exists(index)) return listed_shards(index);
-  for (const fs::path& file : list_folder(folder)) {
-    const std::string name = file.filename().string();
-    if (name.starts_with("model-") && name.ends_with(".safetensors")) fail_missing_shard(index);
-    if (name.starts_with("pytorch_model") && name.ends_with(".bin")) {
-      fail("{} is a PyTorch pickle, which Tovrin does not read. Download the model as safetensors or GGUF",
-           file.string());
-    }
-  }
-  fail("{} has no weights: expected model.safetensors or model.safetensors.index.json. Download the whole model",
-       folder.string());
-}
-
 bool remove_prefix(std::string_view& text, std::string_view prefix) {
   if (!text.starts_with(prefix)) return false;
   text.remove_prefix(prefix.size());
@@ -181,6 +163,29 @@ std::string display_name(const fs::path& folder) {
 
 }  // namespace
 
+// In transformers' order of preference.
+std::vector<fs::path> folder_weight_files(const fs::path& folder) {
+  const fs::path whole = folder / "model.safetensors";
+  const fs::path index = folder / "model.safetensors.index.json";
+  if (path_exists(whole)) return {whole};
+  if (path_exists(index)) return listed_shards(index);
+  for (const fs::path& file : list_folder(folder)) {
+    const std::string name = file.filename().string();
+    if (name.starts_with("model-") && name.ends_with(".safetensors")) fail_missing_shard(index);
+    if (name.starts_with("pytorch_model") && name.ends_with(".bin")) {
+      fail("{} is a PyTorch pickle, which Tovrin does not read. Download the model as safetensors or GGUF",
+           file.string());
+    }
+  }
+  fail("{} has no weights: expected model.safetensors or model.safetensors.index.json. Download the whole model",
+       folder.string());
+}
+
+void check_folder_config(const fs::path& file) {
+  const JsonDocument document = read_json_document(file);
+  read_folder_config(document.root());
+}
+
 Checkpoint open_folder_checkpoint(const fs::path& folder) {
   const fs::path config_path = folder / "config.json";
   if (!path_exists(config_path)) {
@@ -193,7 +198,7 @@ Checkpoint open_folder_checkpoint(const fs::path& folder) {
   FolderConfig config = with_subject(config_path.string(), [&] { return read_folder_config(document.root()); });
 
   Checkpoint checkpoint{folder, "safetensors", display_name(folder), std::move(config.settings)};
-  for (const fs::path& path : weight_files(folder)) {
+  for (const fs::path& path : folder_weight_files(folder)) {
     const SafetensorsFile file(path);
     with_subject(path.string(), [&] { add_tensors(file, checkpoint.settings.architecture, checkpoint.tensors); });
   }
