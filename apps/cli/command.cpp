@@ -109,6 +109,11 @@ const Command* parse_arguments(std::span<const Command> commands, std::span<char
   } catch (const CLI::CallForHelp&) {
     console.print(parser.help());
     return nullptr;
+  } catch (const CLI::ExtrasError& error) {
+    const std::vector<std::string> extras = parser.remaining(true);
+    const bool may_be_prompt = chosen != commands.end() && find_flag(*chosen, "--prompt") != nullptr &&
+                               !extras.empty() && !extras.front().starts_with('-');
+    throw UsageError(fmt::format("{}{}", error.what(), may_be_prompt ? ". A prompt goes after -p, in quotes" : ""));
   } catch (const CLI::ParseError& error) {
     throw UsageError(error.what());
   }

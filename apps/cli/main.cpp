@@ -19,6 +19,8 @@ int run_program(std::span<char* const> arguments, Console& console) {
     return 0;
   } catch (const Cancelled&) {
     return Interrupts::kExitStatus;
+  } catch (const BrokenPipe&) {
+    return BrokenPipe::kExitStatus;
   } catch (const UsageError& error) {
     console.error(fmt::format("{}\nAdd --help to see the usage.", error.what()));
     return kUsageStatus;

@@ -5,6 +5,7 @@
 #include "backends/backend.h"
 #include "base/string_utils.h"
 #include "cli/values.h"
+#include "formats/huggingface/folder_checkpoint.h"
 
 namespace tovrin::cli {
 namespace {
@@ -20,6 +21,18 @@ std::vector<std::string_view> quantize_targets() {
 void check_cache_types(const std::string& list) {
   for (const std::string_view type : split(list, ',')) {
     if (!equal_ignoring_case(type, "f16")) fail("this version keeps the attention cache in f16 only, not '{}'", type);
+  }
+}
+
+// The readers advise downloading a damaged file again, which only `pull` does for a model in the cache.
+template <typename Open>
+auto with_repair_advice(const std::filesystem::path& path, const std::string& name, Open open) {
+  try {
+    return open(path);
+  } catch (const Error& error) {
+    const bool is_from_hub = path != name;
+    if (!is_from_hub || to_lower(error.what()).find("download ") == std::string::npos) throw;
+    fail("{}. To repair the cached copy, run `tovrin pull {}`", error.what(), name);
   }
 }
 
@@ -42,7 +55,7 @@ std::vector<Flag> plan_flags(ModelFlags& flags) {
        store_choice(flags.options.cpu_isa, {isa_names.begin(), isa_names.end()})},
       {"--quantize", "FORMAT", "Convert float weights while loading: Q8_0 or Q4_0",
        [&flags](const std::string& value) { flags.quantize = find_format(parse_choice(value, quantize_targets())); }},
-      {"-c,--ctx-size", "N", "Tokens of context", store_count(flags.options.context, 0, kMaxTokens)},
+      {"-c,--ctx-size", "N", "Tokens of context", store_count(flags.options.context, 0, kMaxContext)},
       {"-ctk,--cache-type-k", "TYPE", "Format of the cached keys: f16", check_cache_types},
       {"-ctv,--cache-type-v", "TYPE", "Format of the cached values: f16", check_cache_types},
   };
@@ -57,7 +70,7 @@ std::vector<Flag> model_flags(ModelFlags& flags) {
        [&flags](const std::string& value) {
          flags.options.threads = value == "-1" ? 0 : parse_count(value, 0, kMaxThreads);
        }},
-      {"-b,--batch-size", "N", "Tokens in a step; 512 by default", store_count(flags.options.batch, 1, kMaxTokens)},
+      {"-b,--batch-size", "N", "Tokens in a step; 512 by default", store_count(flags.options.batch, 1, kMaxBatch)},
       {"-ngl,--gpu-layers,--n-gpu-layers", "N", "Layers on the GPU",
        [&flags](const std::string& value) { flags.gpu_layers = parse_gpu_layers(value); }},
   });
@@ -72,13 +85,19 @@ void require_model_name(const std::string& name) {
   if (name.empty()) throw UsageError("name a model, as the first argument or with -m");
 }
 
+HubSettings download_settings() {
+  HubSettings settings = HubSettings::from_environment();
+  settings.check_config = check_folder_config;
+  return settings;
+}
+
 std::filesystem::path locate_model(const std::string& name, ModelParts parts, Console& console) {
   require_model_name(name);
-  return resolve_model(name, HubSettings::from_environment(), parts, console.progress(Console::Unit::kBytes));
+  return resolve_model(name, download_settings(), parts, console.progress(Console::Unit::kBytes));
 }
 
 Checkpoint open_model(const std::filesystem::path& path, const ModelFlags& flags, Console& console) {
-  Checkpoint checkpoint = open_checkpoint(path);
+  Checkpoint checkpoint = with_repair_advice(path, flags.name, open_checkpoint);
   if (flags.quantize && quantize_matrices(checkpoint, *flags.quantize) == 0) {
     console.note(fmt::format("--quantize converted nothing: the model has no float matrix with rows that fit {} blocks",
                              format_info(*flags.quantize).name));
@@ -89,6 +108,10 @@ Checkpoint open_model(const std::filesystem::path& path, const ModelFlags& flags
                              checkpoint.settings.trained_context));
   }
   return checkpoint;
+}
+
+TextAssets open_text(const std::filesystem::path& path, const std::string& name) {
+  return with_repair_advice(path, name, open_text_assets);
 }
 
 std::vector<WeightTotals> totals_by_format(const Checkpoint& checkpoint) {

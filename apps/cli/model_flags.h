@@ -8,7 +8,9 @@
 
 #include "cli/command.h"
 #include "engine/model.h"
+#include "formats/model_limits.h"
 #include "hub/hub.h"
+#include "plan/planner.h"
 
 namespace tovrin::cli {
 
@@ -35,11 +37,17 @@ size_t parse_gpu_layers(std::string_view text);
 
 void require_model_name(const std::string& name);
 
+// The environment's settings, refusing to download the weights of a model that cannot run.
+HubSettings download_settings();
+
 // Downloads the model if need be.
 std::filesystem::path locate_model(const std::string& name, ModelParts parts, Console& console);
 
 // Applies --quantize, and says which flags will have no effect.
 Checkpoint open_model(const std::filesystem::path& path, const ModelFlags& flags, Console& console);
+
+// `name` is what the user called the model at `path`.
+TextAssets open_text(const std::filesystem::path& path, const std::string& name);
 
 struct WeightTotals {
   WeightFormat format = WeightFormat::F32;

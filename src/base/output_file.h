@@ -7,7 +7,8 @@
 
 namespace tovrin {
 
-// A file, device or pipe that is written from start to end. A regular file that is never finished is removed.
+// A file, device or pipe that is written from start to end. A regular file is written under another name, and
+// takes the place of an earlier one only when it is finished.
 class OutputFile {
  public:
   explicit OutputFile(std::filesystem::path path);
@@ -22,7 +23,9 @@ class OutputFile {
   [[noreturn]] void fail_to_write() const;
 
   std::filesystem::path path_;
-  std::FILE* stream_;
+  std::filesystem::path target_;     // `path_` with its links followed
+  std::filesystem::path temporary_;  // empty for a device or pipe
+  std::FILE* stream_ = nullptr;
   bool finished_ = false;
 };
 

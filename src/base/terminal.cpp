@@ -25,6 +25,7 @@ int descriptor(Stream stream) { return static_cast<int>(stream); }
 void recover(Stream stream) {
   const int error = errno;
   if (error == EINTR) return;
+  if (error == EPIPE) throw BrokenPipe();
   if (error != EAGAIN) {
     constexpr std::array<std::string_view, 3> kActions = {"read standard input", "write to standard output",
                                                           "write to standard error"};
@@ -73,6 +74,11 @@ void write_stream(Stream stream, std::string_view bytes) {
       bytes.remove_prefix(static_cast<size_t>(count));
     }
   }
+}
+
+bool has_unread_input() {
+  int count = 0;
+  return !is_terminal(Stream::kInput) && ::ioctl(descriptor(Stream::kInput), FIONREAD, &count) == 0 && count != 0;
 }
 
 std::string read_standard_input(size_t limit_bytes) {

@@ -7,9 +7,19 @@
 #include <string_view>
 #include <thread>
 
+#include "base/error.h"
+
 namespace tovrin {
 
 enum class Stream { kInput = 0, kOutput = 1, kError = 2 };
+
+// Whoever read the stream has gone, as `head` does once it has enough.
+class BrokenPipe : public Error {
+ public:
+  static constexpr int kExitStatus = 141;  // what shells report for SIGPIPE
+
+  BrokenPipe() : Error("broken pipe") {}
+};
 
 // Makes a broken pipe or a file-size limit an error instead of a signal, and keeps the files that we open from taking
 // the place of a closed standard stream. Call it first.
@@ -24,6 +34,9 @@ size_t terminal_columns(Stream stream);
 
 // Unbuffered. Throws Error if the stream refuses any of the bytes.
 void write_stream(Stream stream, std::string_view bytes);
+
+// Whether standard input is a pipe or file with unread bytes. Neither waits nor reads.
+bool has_unread_input();
 
 // All of standard input, refusing more than `limit_bytes`.
 std::string read_standard_input(size_t limit_bytes);

@@ -164,6 +164,18 @@ uint64_t CachedRepository::remove_all() const {
   return freed;
 }
 
+uint64_t CachedRepository::remove_partials() const {
+  fs::create_directories(locks_folder());
+  uint64_t freed = 0;
+  for (const fs::path& blob : entries(folder_ / "blobs")) {
+    if (blob.extension() != ".incomplete") continue;
+    const std::string name = blob.filename().string();
+    WritableFile lock(lock_path(name.substr(0, name.find('.'))));
+    if (lock.try_lock()) freed += remove_file(blob);
+  }
+  return freed;
+}
+
 // A blob that links into the shared store takes its bytes with it, unless another repository links to them too.
 uint64_t CachedRepository::remove_blob(const fs::path& blob) const {
   const fs::path stored = link_target(blob);

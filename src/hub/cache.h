@@ -50,9 +50,11 @@ class CachedRepository {
   // Returns the snapshot's folder.
   std::filesystem::path publish(const std::string& commit, std::span<const RemoteFile> files) const;
 
-  // Removes files of snapshots, and those of their blobs that nothing else uses. Both return the bytes freed.
+  // Removes files of snapshots, and those of their blobs that nothing else uses. All return the bytes freed.
   uint64_t remove_files(std::span<const std::filesystem::path> files) const;
   uint64_t remove_all() const;
+  // Removes the unfinished downloads that nobody is working on.
+  uint64_t remove_partials() const;
 
  private:
   std::filesystem::path locks_folder() const { return cache_ / ".locks" / folder_.filename(); }

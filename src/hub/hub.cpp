@@ -15,6 +15,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view kPartialTag = "partial";
+
 template <typename Work>
 auto in_cache(std::string_view subject, Work work) {
   return with_subject(subject, [&] {
@@ -27,7 +29,22 @@ auto in_cache(std::string_view subject, Work work) {
   });
 }
 
+// The address of a model's page, or of anything below it, holds the model's name.
+void refuse_web_address(std::string_view address) {
+  std::string_view rest = address;
+  for (const std::string_view prefix : {"https://", "http://", "www."}) {
+    if (rest.starts_with(prefix)) rest.remove_prefix(prefix.size());
+  }
+  if (!rest.starts_with("huggingface.co/") && !rest.starts_with("hf.co/")) return;
+  rest.remove_prefix(rest.find('/') + 1);
+  rest = rest.substr(0, rest.find_first_of("?#"));
+  std::string name(rest.substr(0, rest.find('/', rest.find('/') + 1)));
+  if (rest.ends_with(".gguf")) name += ":" + fs::path(rest).stem().string();
+  if (parse_hub_name(name)) fail("{} is a web address. Name the model as {}", address, name);
+}
+
 HubName require_hub_name(std::string_view name) {
+  refuse_web_address(name);
   const std::optional<HubName> parsed = parse_hub_name(name);
   if (!parsed) fail("\"{}\" is not the name of a model on the hub. Expected org/repo or org/repo:QUANT", name);
   return *parsed;
@@ -109,7 +126,9 @@ void list_repository(const HubSettings& settings, const std::string& name, std::
     }
   }
   const uint64_t partial_bytes = repository.partial_bytes();
-  if (models.size() == count_before && partial_bytes > 0) add({name, repository.folder(), partial_bytes, false});
+  if (partial_bytes == 0) return;
+  const bool alone = models.size() == count_before;
+  add({alone ? name : fmt::format("{}:{}", name, kPartialTag), repository.folder(), partial_bytes, false});
 }
 
 uint64_t remove_quant(const CachedRepository& repository, const std::string& quant) {
@@ -135,6 +154,7 @@ uint64_t remove_quant(const CachedRepository& repository, const std::string& qua
 fs::path resolve_model(std::string_view name, const HubSettings& settings, ModelParts parts, const Progress& progress) {
   std::error_code error;
   if (fs::exists(name, error)) return name;
+  refuse_web_address(name);
   const std::optional<HubName> hub_name = parse_hub_name(name);
   if (!hub_name && error) fail("cannot read {}: {}", name, error.message());
   if (!hub_name || (hub_name->quant.empty() && has_model_extension(name))) {
@@ -171,6 +191,7 @@ uint64_t remove_model(std::string_view name, const HubSettings& settings) {
   return in_cache(name, [&] {
     const CachedRepository repository(settings.cache, hub_name.repository);
     if (!fs::exists(repository.folder())) fail("it is not in the cache. `tovrin list` shows what is");
+    if (equal_ignoring_case(hub_name.quant, kPartialTag)) return repository.remove_partials();
     return hub_name.quant.empty() ? repository.remove_all() : remove_quant(repository, hub_name.quant);
   });
 }

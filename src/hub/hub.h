@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,6 +22,8 @@ struct HubSettings {
   std::chrono::seconds stall_timeout{30};  // A connection that stays silent for this long is tried again.
   std::filesystem::path certificate_file;  // Both empty: the system's certificates.
   std::filesystem::path certificate_folder;
+  // If set, gets a repository's config.json before safetensors weights are fetched, and may throw to refuse them.
+  std::function<void(const std::filesystem::path& config)> check_config;
 
   // Reads the variables that docs/downloads.md lists. Touches no file and never throws.
   static HubSettings from_environment();
@@ -33,7 +36,8 @@ struct CachedModel {
   std::string name;  // "org/repo" or "org/repo:QUANT", as the functions below take it.
   std::filesystem::path path;
   uint64_t size_bytes = 0;
-  bool complete = true;  // False if weights are missing.
+  bool complete = true;     // False if weights are missing.
+  bool downloaded = false;  // Whether this call fetched any of it.
 };
 
 // The file or folder that `name` means. An existing path is returned as it is. "org/repo[:QUANT]" comes from the cache
@@ -48,7 +52,7 @@ CachedModel pull_model(std::string_view name, const HubSettings& settings, const
 // The GGUF and safetensors models in the cache, whichever tool downloaded them, sorted by name.
 std::vector<CachedModel> list_models(const HubSettings& settings);
 
-// Removes a whole repository, or one QUANT of it, from the cache. Returns the bytes freed.
+// Removes a whole repository, one QUANT of it, or its unfinished downloads (":partial"). Returns the bytes freed.
 uint64_t remove_model(std::string_view name, const HubSettings& settings);
 
 }  // namespace tovrin

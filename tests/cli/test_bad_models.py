@@ -105,3 +105,43 @@ def test_settings_that_do_not_fit_the_weights(refusal, folder, change, cause):
     config = folder / "config.json"
     config.write_text(json.dumps(json.loads(config.read_text()) | change))
     assert cause in refusal(folder)
+
+
+def test_only_a_listed_shard_stands_for_its_folder(tovrin, refusal, folder):
+    shard = folder / "model-00002-of-00003.safetensors"
+    tovrin("run", shard, "-p", "Hi", "-n", 1)
+    assert "tuned.safetensors would not be read" in refusal(shutil.copy(shard, folder / "tuned.safetensors"))
+
+
+def test_a_tokenizer_with_far_more_tokens_than_the_weights(tovrin, refusal, folder):
+    def add_tokens(count):
+        tokenizer = json.loads((folder / "tokenizer.json").read_text())
+        vocabulary = tokenizer["model"]["vocab"]
+        first = max(token["id"] for token in tokenizer["added_tokens"]) + 1
+        assert first >= len(vocabulary)
+        like = tokenizer["added_tokens"][-1]
+        tokenizer["added_tokens"] += [like | {"id": id, "content": f"<x{id}>"} for id in range(first, first + count)]
+        (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+
+    add_tokens(5)
+    tovrin("run", folder, "-p", "Hi", "-n", 1)
+    add_tokens(1000)
+    assert "come from different models. Take tokenizer.json" in refusal(folder)
+
+
+def test_weights_with_far_more_tokens_than_the_tokenizer(refusal, models, tmp_path):
+    folder = shutil.copytree(models / "llama", tmp_path / "model")
+    weights = (folder / "model.safetensors").read_bytes()
+    end = 8 + int.from_bytes(weights[:8], "little")
+    tensors = json.loads(weights[8:end])
+    tensors.pop("__metadata__", None)
+    data = b""
+    for name, entry in tensors.items():
+        copies = 10 if name in ("model.embed_tokens.weight", "lm_head.weight") else 1
+        values = weights[end:][slice(*entry["data_offsets"])] * copies
+        entry["shape"][0] *= copies
+        entry["data_offsets"] = [len(data), len(data) + len(values)]
+        data += values
+    header = json.dumps(tensors).encode()
+    (folder / "model.safetensors").write_bytes(struct.pack("<Q", len(header)) + header + data)
+    assert "the tokenizer has 301 tokens and the weights have 3010" in refusal(folder)

@@ -1,6 +1,7 @@
 import csv
 import json
 import re
+import signal
 import statistics
 
 import pytest
@@ -52,3 +53,20 @@ def test_the_context_grows_to_the_test_unless_it_is_given(tovrin, models, bench)
     assert "has 100 tokens, but the context holds 64" in tovrin.error(
         "bench", models / "llama", "-p", 100, "-n", 1, "-c", 64
     )
+
+
+def test_every_model_is_found_before_any_is_measured(tovrin, models):
+    result = tovrin("bench", models / "llama", "-m", "/no/such.gguf", "-p", 1, "-n", 1, status=1)
+    assert "/no/such.gguf" in result.stderr
+    assert result.stdout == ""
+
+
+def test_json_keeps_the_finished_tests_after_ctrl_c(tovrin, models):
+    process = tovrin.start(
+        "bench", models / "llama", "-p", 0, "-n", 300, "-t", 1, "-t", "2," * 2000 + "2", "-o", "json"
+    )
+    for line in process.stderr:
+        if b"2 threads" in line:
+            break
+    process.send_signal(signal.SIGINT)
+    assert json.loads(tovrin.finish(process, status=130).stdout)[0]["n_threads"] == 1

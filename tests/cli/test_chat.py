@@ -100,7 +100,9 @@ def test_regenerate_gives_another_reply_to_the_same_prompt(chat):
     terminal.expect("/clear")
     terminal.enter("/nope\r")
     terminal.expect("no command /nope")
-    terminal.leave()
+    terminal.enter("/system be nice\r")
+    terminal.expect("no command /system")
+    terminal.leave("/Exit\r")
 
 
 @pytest.mark.parametrize(
@@ -113,6 +115,7 @@ def test_regenerate_gives_another_reply_to_the_same_prompt(chat):
         (["one\\\r", "two"], "one\ntwo"),
         (["never mind\x03", "Hi"], "Hi"),
         (["/usr/bin is what?"], "/usr/bin is what?"),
+        ([" /tmp is full"], " /tmp is full"),
     ],
 )
 def test_editing(chat, tmp_path, keys, message):

@@ -118,6 +118,27 @@ def test_a_repository_without_the_model_says_what_it_has(tovrin, hub, folder, fi
     assert not folder.exists()
 
 
+@pytest.mark.parametrize("command", ["pull", "inspect"])
+def test_an_unsupported_model_is_refused_before_its_weights(tovrin, hub, models, command):
+    hub.add(NAME, read_files(models / "llama") | {"config.json": b'{"model_type": "phi3"}'})
+    assert '"phi3" is not supported' in tovrin.error(command, NAME)
+    assert hub.downloads() == ["config.json"]
+
+
+@pytest.mark.parametrize(
+    ("address", "name"),
+    [
+        ("https://huggingface.co/org/model", NAME),
+        ("hf.co/org/model/tree/main?x=1", NAME),
+        ("https://huggingface.co/org/model/resolve/main/m-Q4_0.gguf?download=true", NAME + ":m-Q4_0"),
+    ],
+)
+def test_a_web_address_gets_the_name_to_use(tovrin, hub, address, name):
+    for command in ("pull", "inspect"):
+        assert tovrin.error(command, address).endswith(f"Name the model as {name}")
+    assert not hub.requests
+
+
 def test_a_renamed_repository_is_followed(tovrin, hub, repository):
     hub.renamed["org/old"] = NAME
     assert pull(tovrin, "org/old").read_bytes() == WEIGHTS
@@ -172,6 +193,26 @@ def test_pull_fetches_only_what_changed_or_is_damaged(tovrin, hub, folder, model
     assert read_files(pull(tovrin)) == repository.files
     assert hub.downloads() == ["config.json", "model.safetensors"]
     assert (folder / "refs/main").read_text() == repository.commit
+
+
+@pytest.mark.parametrize("file", ["model.safetensors", "tokenizer.json"])
+def test_a_damaged_copy_points_to_pull_which_says_what_it_did(tovrin, hub, models, file):
+    hub.add(NAME, read_files(models / "llama"))
+    snapshot = pull(tovrin)
+    assert "already up to date" in tovrin("pull", NAME).stderr
+    (snapshot / file).write_bytes(b"")
+    assert f"run `tovrin pull {NAME}`" in tovrin.error("run", NAME, "-p", "Hi")
+    assert "tovrin pull" not in tovrin.error("run", snapshot, "-p", "Hi")
+    assert "is downloaded" in tovrin("pull", NAME).stderr
+
+
+def test_a_partial_download_beside_a_model_is_listed_and_removed(tovrin, repository, folder):
+    model = pull(tovrin)
+    (folder / "blobs" / f"{'ab' * 32}.incomplete").write_bytes(b"half")
+    assert NAME + ":partial" in tovrin("list").stdout
+    tovrin("rm", NAME + ":partial")
+    assert "partial" not in tovrin("list").stdout
+    assert model.read_bytes() == WEIGHTS
 
 
 @pytest.mark.parametrize(

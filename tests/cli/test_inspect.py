@@ -79,3 +79,8 @@ def test_logits_leave_no_file_after_an_error(tovrin, models, tmp_path):
         *args, "1,2,3", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit)
     )
     assert not (tmp_path / "out.npy").exists()
+
+
+def test_one_tensor_is_singular(tovrin, twin):
+    model = twin("gemma-3-4b", layers=1, vocab=301, width=256, ffn=256, heads=2, **{"kv-heads": 1})
+    assert " 1 tensor, " in tovrin("inspect", model).stdout

@@ -1,6 +1,7 @@
 """`run` with one prompt, and with a file of them."""
 
 import json
+import os
 import re
 import shutil
 import signal
@@ -31,6 +32,20 @@ def test_a_prompt_may_come_from_a_flag_a_file_or_a_pipe(run, tmp_path):
     assert run("-p", "something else", *GREEDY).stdout != expected
 
 
+def test_input_beside_a_prompt_is_reported_and_left_unread(run, tmp_path):
+    args = ["-p", "Hi", "-n", 1]
+    reader, writer = os.pipe()
+    with open(reader, "rb", buffering=0) as source, open(writer, "wb", buffering=0) as sink:
+        assert "ignored" not in run(*args, stdin=source).stderr
+        sink.write(b"next line")
+        assert "standard input was ignored" in run(*args, stdin=source).stderr
+        assert source.read(100) == b"next line"
+    (tmp_path / "text").write_text("Hi")
+    with open(tmp_path / "text") as file:
+        assert "standard input was ignored" in run(*args, stdin=file).stderr
+        assert "ignored" not in run("-f", "-", "-n", 1, stdin=file).stderr
+
+
 def test_raw_reads_control_tokens_and_adds_no_template(run):
     rendered = "<|im_start|>system\nBe brief<|im_end|>\n<|im_start|>user\nHi<|im_end|>\n<|im_start|>assistant\n"
     seeded = ["--seed", 1, "-n", 20]
@@ -48,6 +63,12 @@ def test_the_models_settings_are_defaults_that_flags_override(tovrin, run, folde
     greedy = run("-p", "Hi", *GREEDY).stdout
     assert tovrin("run", folder, *args).stdout == greedy
     assert tovrin("run", folder, *args, "--top-k", 0).stdout != greedy
+
+
+def test_a_flag_overrides_a_bad_setting_of_the_model(tovrin, run, folder):
+    (folder / "generation_config.json").write_text('{"do_sample": true, "temperature": -1}')
+    assert "flags can override: the temperature" in tovrin.error("run", folder, "-p", "Hi")
+    assert tovrin("run", folder, "-p", "Hi", *GREEDY).stdout == run("-p", "Hi", *GREEDY).stdout
 
 
 def test_a_stop_string_cuts_the_reply(run):
@@ -141,3 +162,9 @@ def test_a_bad_line_is_named_before_any_is_answered(tovrin, models):
     assert "line 3: the prompt has" in result.stderr
     assert result.stdout == ""
     assert "no prompts" in tovrin.error("run", models / "llama", "--prompts", "-", input="\n\n")
+
+
+def test_only_raw_prompts_keep_their_spaces(run):
+    for flags, expected in (([], "def f():"), (["--raw"], "  def f(): ")):
+        result = run("--prompts", "-", "-o", "jsonl", "-n", 1, *flags, input="  def f(): \r\n \n")
+        assert json.loads(result.stdout)["prompt"] == expected

@@ -34,7 +34,12 @@ def test_help(tovrin, command):
         ("run a -p x -o jsonl", "--prompts"),
         ("run a -p x --raw --system y", "--raw"),
         ("run a -n -2", "'-2'"),
-        ("run a -b 0", "from 1 to"),
+        ("run a hi", "A prompt goes after -p"),
+        ("run a -b 0", "from 1 to 65536"),
+        ("run a -b 65537", "from 1 to 65536"),
+        ("run a -c 16777217", "from 0 to 16777216"),
+        ("bench a -ub 65537", "from 1 to 65536"),
+        ("logits a --tokens 1 -o -", "/dev/stdout"),
         ("run a -c 99999999999999999999", "whole number"),
         ("run a -t 100000", "1024"),
         ("run a --temp nan", "'nan'"),
@@ -70,6 +75,7 @@ def test_a_value_stays_text(tovrin, models, text):
 
 def test_a_missing_model_is_an_error(tovrin):
     assert "/no/such.gguf" in tovrin.error("inspect", "/no/such.gguf")
+    assert "/no/such.gguf" in tovrin.error("run", "/no/such.gguf", input="")
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
@@ -80,9 +86,10 @@ def test_a_full_disk_is_an_error(tovrin, models):
     assert "No space left" in tovrin.error("logits", models / "llama", "--tokens", 1, "-o", "/dev/full")
 
 
-def test_a_broken_or_closed_output_is_an_error(tovrin, models):
+def test_a_broken_pipe_is_quiet_and_a_closed_output_is_an_error(tovrin, models):
     reader, writer = os.pipe()
     os.close(reader)
     with open(writer, "wb") as pipe:
-        assert "Broken pipe" in tovrin.error("inspect", models / "llama", stdout=pipe)
+        for args in (["inspect"], ["run", "-p", "Hi"], ["bench", "-p", 1, "-n", 0]):
+            assert "error" not in tovrin(*args, models / "llama", stdout=pipe, status=141).stderr
     assert "standard output" in tovrin.error("inspect", models / "llama", preexec_fn=lambda: os.close(1))

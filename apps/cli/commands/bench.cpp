@@ -104,12 +104,16 @@ class Bench {
     if (depth > 0) session_.snapshot();
   }
 
-  uint64_t time_ns(size_t prompt_length, size_t generated_length) {
+  uint64_t time_ns(size_t prompt_length, size_t generated_length, const Interrupts& interrupts) {
+    const Progress check = [&](std::string_view, uint64_t, uint64_t) { interrupts.check(); };
     const std::vector<Token> prompt = random_tokens(prompt_length);
     const std::vector<Token> generated = random_tokens(generated_length);
     const auto start = std::chrono::steady_clock::now();
-    if (!prompt.empty()) session_.feed(prompt);
-    for (const Token& token : generated) session_.feed({&token, 1});
+    if (!prompt.empty()) session_.feed(prompt, check);
+    for (const Token& token : generated) {
+      interrupts.check();
+      session_.feed({&token, 1});
+    }
     return static_cast<uint64_t>(std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count());
   }
 
@@ -128,32 +132,43 @@ class Bench {
 std::vector<uint64_t> measure(Bench& bench, const BenchTest& test, const BenchFlags& flags, Console& console) {
   if (flags.warm_up) {
     bench.go_to_depth(test.depth, console.progress());
-    bench.time_ns(test.prompt, std::min<size_t>(test.generated, 1));
+    bench.time_ns(test.prompt, std::min<size_t>(test.generated, 1), console.interrupts());
   }
   std::vector<uint64_t> samples;
   const Progress progress = console.progress();
   while (samples.size() < flags.repetitions) {
     bench.go_to_depth(test.depth, progress);
     progress("measuring", samples.size(), flags.repetitions);
-    samples.push_back(bench.time_ns(test.prompt, test.generated));
+    samples.push_back(bench.time_ns(test.prompt, test.generated, console.interrupts()));
   }
   return samples;
 }
 
-void run_bench(const BenchFlags& flags, Console& console) {
-  require_model_name(flags.models.empty() ? "" : flags.models.front());
+// So that a mistake in the last name does not wait for the first model's tests.
+std::vector<Checkpoint> open_models(const BenchFlags& flags, Console& console) {
+  std::vector<Checkpoint> checkpoints;
+  checkpoints.reserve(flags.models.size());
+  ModelFlags model = flags.model;
+  for (const std::string& name : flags.models) {
+    model.name = name;
+    checkpoints.push_back(open_model(locate_model(name, ModelParts::kAll, console), model, console));
+  }
+  return checkpoints;
+}
+
+void measure_all(const BenchFlags& flags, BenchReport& report, Console& console) {
   const std::vector<BenchTest> tests = tests_of(flags);
   const std::vector<BenchSetup> setups = setups_of(flags);
   ModelOptions options = flags.model.options;
   options.context = context_for(tests, options.context);
+  const std::vector<Checkpoint> checkpoints = open_models(flags, console);
 
-  const BenchReport::Columns columns = {!flags.gpu_layers.empty(), !flags.batches.empty(), !flags.micro_batches.empty(),
-                                        !flags.flash_attention.empty()};
-  BenchReport report(flags.format, columns, console);
+  const Interrupts::Deferral so_that_finished_tests_are_reported(console.interrupts());
   std::string device_line;
-  for (const std::string& name : flags.models) {
-    const Checkpoint checkpoint = open_model(locate_model(name, ModelParts::kAll, console), flags.model, console);
-    BenchResult result{name, checkpoint.settings.architecture, weight_totals(checkpoint), bytes_per_token(checkpoint)};
+  for (size_t i = 0; i < checkpoints.size(); ++i) {
+    const Checkpoint& checkpoint = checkpoints[i];
+    BenchResult result{flags.models[i], checkpoint.settings.architecture, weight_totals(checkpoint),
+                       bytes_per_token(checkpoint)};
     std::optional<Bench> bench;
     for (const BenchSetup& setup : setups) {
       options.threads = setup.threads;
@@ -173,6 +188,19 @@ void run_bench(const BenchFlags& flags, Console& console) {
         report.add(result);
       }
     }
+  }
+}
+
+void run_bench(const BenchFlags& flags, Console& console) {
+  require_model_name(flags.models.empty() ? "" : flags.models.front());
+  const BenchReport::Columns columns = {!flags.gpu_layers.empty(), !flags.batches.empty(), !flags.micro_batches.empty(),
+                                        !flags.flash_attention.empty()};
+  BenchReport report(flags.format, columns, console);
+  try {
+    measure_all(flags, report, console);
+  } catch (...) {
+    report.finish();
+    throw;
   }
   report.finish();
   if (std::ranges::count(flags.flash_attention, 0) > 0) console.note("-fa had no effect: attention is always fused");
@@ -233,9 +261,9 @@ Command bench_command() {
           {"-r,--repetitions", "N", "Runs of each test; 5 by default", store_count(flags->repetitions, 1, kMaxTests)},
           {"-t,--threads", "LIST", "Threads; by default, one for each core",
            append_counts(flags->threads, 0, kMaxThreads)},
-          {"-b,--batch-size", "LIST", "Tokens in a step; 512 by default", append_counts(flags->batches, 1, kMaxTokens)},
+          {"-b,--batch-size", "LIST", "Tokens in a step; 512 by default", append_counts(flags->batches, 1, kMaxBatch)},
           {"-ub,--ubatch-size", "LIST", "The same; with both, the smaller counts",
-           append_counts(flags->micro_batches, 1, kMaxTokens)},
+           append_counts(flags->micro_batches, 1, kMaxBatch)},
           {"-ngl,--n-gpu-layers", "LIST", "Layers on the GPU", add_gpu_layers},
           {"-fa,--flash-attn", "LIST", "on, off or auto; attention is fused in any case", add_flash_attention},
           {"--no-warmup", "", "Skip the untimed first run", store(flags->warm_up, false)},

@@ -155,6 +155,7 @@ void BenchReport::add(const BenchResult& result) {
 }
 
 void BenchReport::finish() {
+  if (results_.empty()) return;
   if (format_ == "md") console_.print(fmt::format("\nbuild: {} ({})\n", build_info().commit, build_info().version));
   if (format_ == "json") {
     Json all = Json::array();

@@ -36,7 +36,7 @@ struct BenchResult {
   std::vector<uint64_t> samples_ns;
 };
 
-// Prints each result as it comes, except as "json", which is printed whole or not at all.
+// Prints each result as it comes, except as "json", which finish() prints.
 class BenchReport {
  public:
   // The table has a column for each of these only if its flag was given.

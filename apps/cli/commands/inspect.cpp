@@ -125,8 +125,8 @@ std::string report_text(const Checkpoint& checkpoint, const Plan& plan) {
   text += "\nFormats\n";
   for (const WeightTotals& total : totals_by_format(checkpoint)) {
     add_row(format_info(total.format).name,
-            fmt::format("{} tensors, {} parameters, {}", total.tensors, format_parameters(total.parameters),
-                        format_bytes(total.bytes)));
+            fmt::format("{} tensor{}, {} parameters, {}", total.tensors, total.tensors == 1 ? "" : "s",
+                        format_parameters(total.parameters), format_bytes(total.bytes)));
   }
   text += "\nSettings\n";
   const Json settings = settings_json(checkpoint);

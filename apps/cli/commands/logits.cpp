@@ -2,9 +2,11 @@
 #include <bit>
 
 #include "base/output_file.h"
+#include "base/string_utils.h"
 #include "cli/model_flags.h"
 #include "cli/values.h"
 #include "engine/session.h"
+#include "formats/locate.h"
 
 namespace tovrin::cli {
 namespace {
@@ -44,10 +46,27 @@ ModelOptions options_for(size_t token_count, ModelOptions options, const ModelSe
   return options;
 }
 
+// Compares files rather than names, since the hub's cache is made of links.
+bool is_model_file(const std::filesystem::path& output, const std::filesystem::path& model) {
+  std::error_code missing;
+  if (!is_regular_file(output, missing)) return false;
+  if (equivalent(output, model, missing)) return true;
+  const std::filesystem::path folder = is_directory(model, missing) ? model : absolute(model).parent_path();
+  return std::ranges::any_of(list_folder(folder), [&](const std::filesystem::path& file) {
+    const std::string type = to_lower(file.extension().string());
+    return (type == ".gguf" || type == ".safetensors" || type == ".json" || type == ".jinja") &&
+           equivalent(output, file, missing);
+  });
+}
+
 void write_logits(const LogitsFlags& flags, Console& console) {
   if (flags.tokens.empty() || flags.output.empty()) throw UsageError("logits needs --tokens and -o");
+  if (flags.output == "-") throw UsageError("-o takes a file. For standard output, write -o /dev/stdout");
   const Checkpoint checkpoint =
       open_model(locate_model(flags.model.name, ModelParts::kAll, console), flags.model, console);
+  if (is_model_file(flags.output, checkpoint.path)) {
+    fail("-o {} would overwrite a model's file. Name another, such as out.npy", flags.output);
+  }
   const ModelOptions options = options_for(flags.tokens.size(), flags.model.options, checkpoint.settings);
   const auto model = std::make_shared<Model>(checkpoint, options, console.progress());
   const size_t vocabulary = model->vocabulary_size();

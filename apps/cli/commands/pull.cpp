@@ -7,9 +7,9 @@ Command pull_command() {
   const auto name = std::make_shared<std::string>();
   const auto pull = [name](Console& console) {
     require_model_name(*name);
-    const CachedModel model =
-        pull_model(*name, HubSettings::from_environment(), console.progress(Console::Unit::kBytes));
-    console.note(fmt::format("{} is up to date ({})", model.name, format_bytes(model.size_bytes)));
+    const CachedModel model = pull_model(*name, download_settings(), console.progress(Console::Unit::kBytes));
+    console.note(fmt::format("{} {} ({})", model.name, model.downloaded ? "is downloaded" : "was already up to date",
+                             format_bytes(model.size_bytes)));
     console.print(model.path.string() + '\n');
   };
   return {"pull", "Download or update org/repo[:QUANT], and print its path", model_name_flags(*name), pull};

@@ -7,7 +7,6 @@ namespace {
 std::string the_prompt(const RunFlags& flags) {
   std::string text = flags.prompt ? *flags.prompt : read_text(flags.file.value_or("-"));
   if (!flags.prompt && text.ends_with('\n')) text.pop_back();  // Editors and `echo` add it.
-  if (!flags.raw && trimmed(text).empty()) fail("the prompt is empty. Give one with -p or -f, or chat in a terminal");
   return text;
 }
 
@@ -15,6 +14,7 @@ void answer_one(const RunFlags& flags, Console& console) {
   const std::string text = the_prompt(flags);
   Prompt prompt;
   Runner runner(flags, console, [&](const Prompter& prompter, size_t context) {
+    if (!flags.raw && trimmed(text).empty()) fail("the prompt is empty. Give one with -p or -f, or chat in a terminal");
     prompt = prompter.prompt_for(text);
     check_prompt(prompt, context);
   });
@@ -29,10 +29,19 @@ void run(const RunFlags& flags, Console& console) {
   if (flags.raw && (flags.system || flags.chat.file || flags.chat.think)) {
     throw UsageError("--raw uses no template, so --system, --think and --chat-template-file cannot apply");
   }
-  if (flags.prompts) return answer_prompts(flags, console);
-  if (sources > 0 || !is_terminal(Stream::kInput)) return answer_one(flags, console);
-  if (flags.raw) throw UsageError("--raw needs a prompt, from -p, -f or a pipe");
-  chat(flags, console);
+  if (sources == 0 && is_terminal(Stream::kInput)) {
+    if (flags.raw) throw UsageError("--raw needs a prompt, from -p, -f or a pipe");
+    return chat(flags, console);
+  }
+  if (flags.prompts) {
+    answer_prompts(flags, console);
+  } else {
+    answer_one(flags, console);
+  }
+  // It may belong to a shell loop around us, so it stays unread. Looking last gives a slow writer time.
+  if (sources > 0 && has_unread_input()) {
+    console.note("standard input was ignored. To send it with a prompt: (echo PROMPT; cat FILE) | tovrin run MODEL");
+  }
 }
 
 // The value is checked at once, and applied later, to the model's own settings.

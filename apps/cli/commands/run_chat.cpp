@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/string_utils.h"
 #include "cli/commands/runner.h"
 #include "cli/line_editor.h"
 #include "cli/values.h"
@@ -14,10 +15,11 @@ constexpr std::string_view kHelp =
     "/exit        leave, as Ctrl-D does\n"
     "Ctrl-C stops a reply. For several lines, paste them, press Alt-Enter, or end a line with a backslash.";
 
-// "/usr/bin is what?" is a message.
+// "/usr/bin is what?" is a message, and so is anything that starts with a space.
 bool is_slash_command(std::string_view text) {
   const auto is_letter = [](unsigned char c) { return std::isalpha(c) != 0 || c == '?'; };
-  return text.starts_with('/') && std::ranges::all_of(text.substr(1), is_letter);
+  const std::string_view word = text.substr(0, text.find_first_of(" \t\n"));
+  return word.starts_with('/') && std::ranges::all_of(word.substr(1), is_letter);
 }
 
 void answer(Runner& runner, Console& console) {
@@ -46,7 +48,8 @@ void obey(std::string_view command, Runner& runner, Console& console) {
     prompter.conversation->clear();
     console.note("started a new chat");
   } else if (command != "/regenerate") {
-    console.note(fmt::format("there is no command {}. Try /help", command));
+    console.note(
+        fmt::format("there is no command {}. Try /help, or put a space in front to send it as a message", command));
   } else if (!prompter.conversation->retract_answer()) {
     console.note("there is nothing to regenerate yet");
   } else {
@@ -68,9 +71,10 @@ void chat(const RunFlags& flags, Console& console) {
   while (const std::optional<std::string> message = editor.read()) {
     const std::string_view text = trimmed(*message);
     if (text.empty()) continue;
-    if (text == "/exit" || text == "/quit" || text == "/bye") return;
-    if (is_slash_command(text)) {
-      obey(text, runner, console);
+    if (is_slash_command(*message)) {
+      const std::string command = to_lower(text);
+      if (command == "/exit" || command == "/quit" || command == "/bye") return;
+      obey(command, runner, console);
     } else {
       runner.prompter().conversation->ask(*message);
       answer(runner, console);

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <sstream>
 
 #include "cli/commands/runner.h"
 #include "cli/json_output.h"
@@ -14,13 +15,14 @@ struct Line {
   std::string text;
 };
 
-std::vector<Line> read_prompts(const std::string& path) {
-  const std::string text = read_text(path);
+// Spaces at the ends of a line count only in a raw prompt.
+std::vector<Line> read_prompts(const std::string& path, bool raw) {
+  std::istringstream text(read_text(path));
   std::vector<Line> lines;
   size_t number = 0;
-  for (const std::string_view line : split(text, '\n')) {
+  for (std::string line; std::getline(text, line);) {
     ++number;
-    if (!line.empty()) lines.push_back({number, std::string(line)});
+    if (!trimmed(line).empty()) lines.push_back({number, raw ? line : std::string(trimmed(line))});
   }
   if (lines.empty()) fail("{} holds no prompts. Write one on each line", path);
   return lines;
@@ -93,7 +95,7 @@ std::string json_line(const Line& line, const Reply& reply, double milliseconds)
 }  // namespace
 
 void answer_prompts(const RunFlags& flags, Console& console) {
-  const std::vector<Line> lines = read_prompts(*flags.prompts);
+  const std::vector<Line> lines = read_prompts(*flags.prompts, flags.raw);
   size_t shared_tokens = 0;
   Runner runner(flags, console, [&](const Prompter& prompter, size_t context) {
     shared_tokens = check_prompts(*flags.prompts, lines, prompter, context);

@@ -9,7 +9,7 @@ namespace tovrin::cli {
 namespace {
 
 Prompter open_prompter(const std::filesystem::path& path, const RunFlags& flags) {
-  Prompter prompter{open_text_assets(path), flags.generation};
+  Prompter prompter{open_text(path, flags.model.name), flags.generation};
   prompter.settings.sampler = prompter.assets.sampler;
   for (const auto& change : flags.sampler_changes) change(prompter.settings.sampler);
   with_subject("the model's generation settings, which flags can override",
@@ -21,6 +21,19 @@ Prompter open_prompter(const std::filesystem::path& path, const RunFlags& flags)
     prompter.conversation.emplace(prompter.assets, std::move(opening));
   }
   return prompter;
+}
+
+// Embeddings are often padded to a round size, and some tokenizers add a few tokens that the weights never got.
+void check_vocabulary(const Tokenizer& tokenizer, const Checkpoint& checkpoint) {
+  constexpr size_t kMaxExtraTokens = 256;
+  constexpr size_t kUsualPadding = 1024;
+  const size_t rows = checkpoint.tensors.at("token_embd.weight").rows;
+  if (tokenizer.size() <= rows + kMaxExtraTokens && rows <= tokenizer.size() + std::max(kUsualPadding, rows / 16))
+    return;
+  fail("{}: the tokenizer has {} tokens and the weights have {}, so they come from different models. {}",
+       checkpoint.path.string(), tokenizer.size(), rows,
+       checkpoint.container == "GGUF" ? "Convert the model again, with its own tokenizer"
+                                      : "Take tokenizer.json from the same repository as the weights");
 }
 
 bool has_thinking_switch(const TextAssets& assets) {
@@ -56,6 +69,7 @@ Runner::Runner(const RunFlags& flags, Console& console, const Check& check) : co
   const size_t context = plan_model(checkpoint, flags.model.options).limits.context;
   const auto take_prompter = [&] {
     prompter_ = pending.get();
+    check_vocabulary(*prompter_.assets.tokenizer, checkpoint);
     check(prompter_, context);
   };
   const Progress show_progress = console.progress();

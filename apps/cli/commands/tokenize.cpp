@@ -18,7 +18,7 @@ struct TokenizeFlags {
 };
 
 TextAssets open_assets(const TokenizeFlags& flags, Console& console) {
-  return open_text_assets(locate_model(flags.model, ModelParts::kText, console));
+  return open_text(locate_model(flags.model, ModelParts::kText, console), flags.model);
 }
 
 void print_tokens(const std::vector<Token>& tokens, Console& console) {

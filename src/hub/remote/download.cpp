@@ -20,6 +20,7 @@ class Download {
  public:
   Download(const HubName& name, const HubSettings& settings, const Progress& progress)
       : name_(name),
+        settings_(settings),
         progress_(progress),
         cache_(settings.cache, name.repository),
         remote_(settings, name.repository, progress),
@@ -48,6 +49,11 @@ class Download {
     } else if (parts == ModelParts::kAll) {
       paths.emplace_back(kWeightsFile);
     }
+    if (parts == ModelParts::kAll && settings_.check_config) {
+      fetch_all({kConfigFile});
+      std::erase(paths, kConfigFile);
+      with_subject(kConfigFile, [&] { settings_.check_config(cache_.blob_path(listing_.at(kConfigFile).hash)); });
+    }
     fetch_all(paths);
     return publish(name_.repository);
   }
@@ -73,7 +79,8 @@ class Download {
   }
 
   CachedModel publish(std::string name) const {
-    CachedModel model{.name = std::move(name), .path = cache_.publish(remote_.commit(), fetched_)};
+    CachedModel model{
+        .name = std::move(name), .path = cache_.publish(remote_.commit(), fetched_), .downloaded = downloaded_};
     for (const RemoteFile& file : fetched_) model.size_bytes += file.size_bytes;
     return model;
   }
@@ -127,15 +134,18 @@ class Download {
     }
     out.sync();
     fs::rename(partial, blob);
+    downloaded_ = true;
   }
 
   const HubName& name_;
+  const HubSettings& settings_;
   const Progress& progress_;
   CachedRepository cache_;
   RemoteRepository remote_;
   std::map<std::string, RemoteFile> listing_;
   FileNames names_;
   std::vector<RemoteFile> fetched_;
+  bool downloaded_ = false;
 };
 
 }  // namespace
