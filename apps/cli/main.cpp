@@ -20,7 +20,7 @@ int run_program(std::span<char* const> arguments, Console& console) {
   } catch (const Cancelled&) {
     return Interrupts::kExitStatus;
   } catch (const BrokenPipe&) {
-    return BrokenPipe::kExitStatus;
+    return 0;
   } catch (const UsageError& error) {
     console.error(fmt::format("{}\nAdd --help to see the usage.", error.what()));
     return kUsageStatus;

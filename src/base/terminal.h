@@ -16,8 +16,6 @@ enum class Stream { kInput = 0, kOutput = 1, kError = 2 };
 // Whoever read the stream has gone, as `head` does once it has enough.
 class BrokenPipe : public Error {
  public:
-  static constexpr int kExitStatus = 141;  // what shells report for SIGPIPE
-
   BrokenPipe() : Error("broken pipe") {}
 };
 

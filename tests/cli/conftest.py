@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-STATUSES = (0, 1, 2, 130, 141)
+STATUSES = (0, 1, 2, 130)
 CRASH_REPORT = re.compile(r"Sanitizer|runtime error:|internal error")
 INHERITED = re.compile(r"PATH|TMPDIR|TERMINFO.*|(DY)?LD_LIBRARY_PATH|[A-Z]+SAN_.*")
 

@@ -91,5 +91,5 @@ def test_a_broken_pipe_is_quiet_and_a_closed_output_is_an_error(tovrin, models):
     os.close(reader)
     with open(writer, "wb") as pipe:
         for args in (["inspect"], ["run", "-p", "Hi"], ["bench", "-p", 1, "-n", 0]):
-            assert "error" not in tovrin(*args, models / "llama", stdout=pipe, status=141).stderr
+            assert "error" not in tovrin(*args, models / "llama", stdout=pipe).stderr
     assert "standard output" in tovrin.error("inspect", models / "llama", preexec_fn=lambda: os.close(1))
