@@ -36,6 +36,7 @@ struct QuantizedLoops {
 
     // One line from each tile in turn: requests that come in bursts get less of the memory's bandwidth.
     TOVRIN_INLINE void prefetch(size_t quad) const {
+      if constexpr (kSanitized) return;
       constexpr size_t kLines = (Packed::kBytes + 63) / 64;
       constexpr size_t kQuads = kGroups * kGroupQuads;
       TOVRIN_UNROLL
@@ -193,7 +194,7 @@ struct QuantizedLoops {
     const InputBlock* first = Input::chunk(input, 0, task.first_token);
     for (size_t b = 0; b < input.columns / Format::kBlockWeights; ++b) {
       const InputBlock* x = first + b / kChunkBlocks * input.tokens * kChunkBlocks + b % kChunkBlocks;
-      add_block<kTokens, true>(PackedWeights<kTiles>{weights + b * Packed::kBytes, tile_stride}, x, totals);
+      add_block<kTokens, !kSanitized>(PackedWeights<kTiles>{weights + b * Packed::kBytes, tile_stride}, x, totals);
     }
   }
 

@@ -14,6 +14,13 @@
 
 namespace tovrin::cpu {
 
+// With a sanitizer's checks in them, the longest unrolled loops take many minutes to compile.
+#ifdef TOVRIN_SANITIZED
+inline constexpr bool kSanitized = true;
+#else
+inline constexpr bool kSanitized = false;
+#endif
+
 inline constexpr float kInfinity = __builtin_inff();
 
 template <class Simd>
