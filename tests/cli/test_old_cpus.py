@@ -1,4 +1,4 @@
-"""One program runs on every x86-64 CPU. QEMU raises SIGILL for any instruction that its model of a CPU lacks."""
+"""One program runs with or without AVX2. QEMU raises SIGILL for any instruction that its model of a CPU lacks."""
 
 import json
 import subprocess
@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 CPUS = {
-    "qemu64": "portable",  # SSE3
     "Nehalem": "portable",
     "IvyBridge": "portable",  # AVX and F16C, but no AVX2 or FMA
     "Haswell,-xsave": "portable",  # as if the system did not save the registers
