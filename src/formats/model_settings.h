@@ -23,6 +23,27 @@ struct RopeSettings {
   float magnitude = 1;  // multiplies the cosines and sines: YaRN's attention factor
 };
 
+// A mixture of experts in place of each feed-forward layer.
+struct ExpertSettings {
+  size_t count = 0;  // 0 for a dense model
+  size_t used = 0;   // by each token
+  size_t width = 0;
+  size_t shared_width = 0;  // of the expert that every token uses; 0 if there is none
+  bool normalize = true;    // the weights of a token's experts are scaled to sum to 1
+};
+
+// A gated delta net. Value head h reads key head h % key_heads, whatever the file's own order was.
+struct DeltaNetSettings {
+  size_t key_heads = 0;  // divides `value_heads`
+  size_t value_heads = 0;
+  size_t key_dim = 0;
+  size_t value_dim = 0;
+  size_t taps = 0;  // of the convolution
+
+  // All queries, then all keys, then all values.
+  size_t channels() const { return 2 * key_heads * key_dim + value_heads * value_dim; }
+};
+
 // What a model file needs to know, in the same terms for every format. A reader fills in its format's defaults and
 // checks that sizes are positive and plausible. Tensor shapes are checked when the graph is recorded.
 struct ModelSettings {
@@ -40,6 +61,9 @@ struct ModelSettings {
   std::vector<size_t> windows;  // for each layer, the keys that a query sees, itself included; 0 is all of them
   RopeSettings rope;
   RopeSettings window_rope;  // for layers with a window
+  ExpertSettings experts;
+  DeltaNetSettings delta_net;
+  std::vector<bool> is_recurrent;  // for each layer, whether a delta net takes attention's place; may be empty
 };
 
 }  // namespace tovrin

@@ -1,21 +1,8 @@
 #include "backends/cpu/kernel_table.h"
 
-#include <algorithm>
-#include <array>
-
-#include "base/error.h"
+#include <fmt/format.h>
 
 namespace tovrin::cpu {
-
-std::span<const InstructionSet> instruction_sets() {
-  static constexpr std::array kSets{
-#ifdef __x86_64__
-      InstructionSet{"avx2", kAvx2, &kAvx2Kernels},
-#endif
-      InstructionSet{"portable", 0, &kPortableKernels},
-  };
-  return kSets;
-}
 
 KernelTable make_kernel_table() {
   KernelTable table;
@@ -44,13 +31,6 @@ KernelTable make_kernel_table() {
     }
   }
   return table;
-}
-
-const FormatKernels& portable_kernels(WeightFormat format) {
-  const std::span all(kPortableKernels.formats, kPortableKernels.format_count);
-  const auto found = std::ranges::find(all, format, &FormatKernels::format);
-  TOVRIN_ASSERT(found != all.end());
-  return *found;
 }
 
 }  // namespace tovrin::cpu

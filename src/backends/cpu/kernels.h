@@ -4,65 +4,10 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "quant/format.h"
+#include "backends/cpu/matmul.h"
 #include "state/page_pool.h"
 
 namespace tovrin::cpu {
-
-// A tile is this many rows of a matrix, one in each SIMD lane, so that no product needs a horizontal sum.
-inline constexpr size_t kTileRows = 16;
-
-// Inputs are stored as [chunk of columns][token], which the loops then read as one stream.
-inline constexpr size_t kChunkColumns = 256;
-
-// The most that one call multiplies. Tuned on Zen 3: the expanded weights stay in L1 and the sums in L2.
-inline constexpr size_t kTaskTiles = 4;
-inline constexpr size_t kTaskRows = kTaskTiles * kTileRows;
-inline constexpr size_t kTaskTokens = 256;
-
-// Up to this many tokens, weights are expanded in registers. More share an expanded copy in memory.
-inline constexpr size_t kFewTokens = 3;
-
-// Rows of activations, in the form that one weight format's kernels want.
-struct MatmulInput {
-  std::byte* data;  // aligned to 64 bytes
-  size_t tokens;
-  size_t columns;
-};
-
-struct MatmulTask {
-  const std::byte* tiles;
-  size_t tile_stride;  // in bytes
-  size_t tile_count;
-  MatmulInput input;
-  size_t first_token;
-  size_t tokens;
-  float* sums;  // written: [tokens][kTaskRows], aligned to 64 bytes
-};
-
-// How a format's block is stored in a tile. The block is cut into fp16 scales and equal words of everything else, and
-// each piece is stored for all 16 rows before the next: first the scales, then the words.
-struct TileLayout {
-  size_t halves_at;  // byte offsets in the file's block
-  size_t halves;
-  size_t words_at;
-  size_t words;
-  size_t word_bytes;
-
-  // Optional: moves bits about within the file's block before it is cut, where that makes expanding it cheaper.
-  void (*rearrange)(std::byte* block);
-  void (*restore)(std::byte* block);
-};
-
-// `multiply_few` and `multiply_many` give the same bits for a token, whatever other tokens and tiles are in the task.
-struct FormatKernels {
-  WeightFormat format;
-  TileLayout layout;
-  size_t (*input_bytes)(size_t tokens, size_t columns);
-  void (*prepare)(const float* row, size_t token, const MatmulInput& input);
-  void (*multiply_few)(const MatmulTask& task);
-  void (*multiply_many)(const MatmulTask& task);
-};
 
 // Attention works on segments of keys fixed by absolute position, and merges them in order. So its bits depend neither
 // on how a prompt is cut into steps nor on which thread took which segment.
@@ -117,8 +62,5 @@ struct Kernels {
   void (*attend)(const AttentionTask& task);
   void (*merge)(const HeadLayout& head, const float* partial, float* total);
 };
-
-extern const Kernels kPortableKernels;
-extern const Kernels kAvx2Kernels;  // x86-64 only
 
 }  // namespace tovrin::cpu

@@ -2,22 +2,19 @@
 #include <algorithm>
 
 #include "backends/cpu/ops.h"
+#include "backends/cpu/tiles.h"
 
 namespace tovrin::cpu {
 
-ScratchSize scratch_size(const Graph& graph, const StepLimits& /*limits*/, const ops::Embed& op) {
-  Carver carver;
-  carver.take<std::byte>(graph.matrices[op.table].row_bytes());
-  return {.thread_bytes = carver.bytes()};
-}
+ScratchSize scratch_size(const Graph& /*graph*/, const StepLimits& /*limits*/, const ops::Embed& /*op*/) { return {}; }
 
 void run(Workspace& work, const Batch& batch, const ops::Embed& op) {
   const PackedMatrix& table = work.weights[op.table];
   const Kernels& kernels = *work.routine(OpKind::kEmbed, batch.rows.size(), table.format).kernels;
-  work.threads.for_each(batch.rows.size(), [&](size_t row, size_t thread) {
+  work.threads.for_each(batch.rows.size(), [&](size_t row, size_t /*thread*/) {
     float* out = work.memory.row(op.out, row);
-    auto* file_row = work.thread_scratch(thread).take<std::byte>(table.tile_bytes / kTileRows);
-    table.decode_row(static_cast<size_t>(batch.rows[row].token), file_row, out);
+    const auto token = static_cast<size_t>(batch.rows[row].token);
+    decode_tile_row(table.format, table.columns, table.tile(token / kTileRows), token % kTileRows, out);
     kernels.scale(out, op.scale, table.columns, out);
   });
 }

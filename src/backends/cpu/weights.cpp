@@ -4,7 +4,7 @@
 #include <bit>
 #include <cstring>
 
-#include "backends/cpu/kernel_table.h"
+#include "backends/cpu/tiles.h"
 #include "base/arithmetic.h"
 
 namespace tovrin::cpu {
@@ -24,45 +24,6 @@ size_t stream_bytes(const Tensor& matrix) {
 
 size_t tiles_a_read(size_t tile_bytes) { return std::max<size_t>(1, kReadBytes / tile_bytes); }
 
-// Copies the same piece of each of a tile's rows to adjacent places, and returns the end.
-template <size_t kBytes>
-std::byte* gather_rows(const std::byte* first, size_t row_bytes, std::byte* out) {
-#pragma GCC unroll 16
-  for (size_t row = 0; row < kTileRows; ++row) std::memcpy(out + row * kBytes, first + row * row_bytes, kBytes);
-  return out + kTileRows * kBytes;
-}
-
-// `rows` is overwritten where the layout rearranges blocks.
-void pack_tile(const TileLayout layout, size_t block_bytes, size_t row_bytes, std::byte* rows, std::byte* tile) {
-  for (std::byte* block = rows; block < rows + row_bytes; block += block_bytes) {
-    if (layout.rearrange != nullptr) {
-      for (size_t row = 0; row < kTileRows; ++row) layout.rearrange(block + row * row_bytes);
-    }
-    for (size_t half = 0; half < layout.halves; ++half) {
-      tile = gather_rows<2>(block + layout.halves_at + 2 * half, row_bytes, tile);
-    }
-    const std::byte* words = block + layout.words_at;
-    for (size_t word = 0; word < layout.words; ++word) {
-      tile = layout.word_bytes == 4 ? gather_rows<4>(words + 4 * word, row_bytes, tile)
-                                    : gather_rows<2>(words + 2 * word, row_bytes, tile);
-    }
-  }
-}
-
-void unpack_row(const TileLayout& layout, size_t block_bytes, size_t row_bytes, const std::byte* tile, size_t row,
-                std::byte* out) {
-  const auto take = [&](std::byte* to, size_t pieces, size_t bytes) {
-    for (size_t piece = 0; piece < pieces; ++piece, tile += kTileRows * bytes) {
-      std::memcpy(to + piece * bytes, tile + row * bytes, bytes);
-    }
-  };
-  for (std::byte* block = out; block < out + row_bytes; block += block_bytes) {
-    take(block + layout.halves_at, layout.halves, 2);
-    take(block + layout.words_at, layout.words, layout.word_bytes);
-    if (layout.restore != nullptr) layout.restore(block);
-  }
-}
-
 void read_and_pack(const Tensor& source, const PackedMatrix& matrix, size_t first_tile, std::byte* staging) {
   const size_t tiles = std::min(tiles_a_read(matrix.tile_bytes), matrix.tile_count - first_tile);
   const size_t rows = std::min(tiles * kTileRows, matrix.rows - first_tile * kTileRows);
@@ -70,19 +31,11 @@ void read_and_pack(const Tensor& source, const PackedMatrix& matrix, size_t firs
   source.read_rows(first_tile * kTileRows, rows, staging);
   std::memset(staging + rows * row_bytes, 0, (tiles * kTileRows - rows) * row_bytes);
   for (size_t tile = 0; tile < tiles; ++tile) {
-    pack_tile(portable_kernels(matrix.format).layout, format_info(matrix.format).block_bytes, row_bytes,
-              staging + tile * matrix.tile_bytes, matrix.tile(first_tile + tile));
+    pack_tile(matrix.format, matrix.columns, staging + tile * matrix.tile_bytes, matrix.tile(first_tile + tile));
   }
 }
 
 }  // namespace
-
-void PackedMatrix::decode_row(size_t row, std::byte* scratch, float* out) const {
-  const FormatInfo& info = format_info(format);
-  unpack_row(portable_kernels(format).layout, info.block_bytes, info.row_bytes(columns), tile(row / kTileRows),
-             row % kTileRows, scratch);
-  info.decode(scratch, {out, columns});
-}
 
 size_t PackedWeights::bytes(const Tensor& matrix) { return kTaskTiles * stream_bytes(matrix); }
 

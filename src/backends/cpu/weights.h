@@ -27,9 +27,6 @@ struct PackedMatrix {
   std::byte* tile(size_t index) const {
     return data + index % kTaskTiles * stream_bytes + index / kTaskTiles * tile_bytes;
   }
-
-  // Decodes one row. `scratch` has room for it in the file's format.
-  void decode_row(size_t row, std::byte* scratch, float* out) const;
 };
 
 // The one resident copy of a graph's matrices, in the order that the ops read them.

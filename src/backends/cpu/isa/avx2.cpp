@@ -3,6 +3,7 @@
 
 #include <immintrin.h>
 
+#include "backends/cpu/instruction_sets.h"
 #include "backends/cpu/loops/all_kernels.h"
 
 namespace tovrin::cpu {

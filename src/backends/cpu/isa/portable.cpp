@@ -1,4 +1,5 @@
 // The primitives in the compiler's generic vectors, which any CPU runs. This file also says what each one does.
+#include "backends/cpu/instruction_sets.h"
 #include "backends/cpu/loops/all_kernels.h"
 #include "base/half.h"
 

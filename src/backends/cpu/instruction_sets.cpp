@@ -1,0 +1,27 @@
+#include "backends/cpu/instruction_sets.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.h"
+
+namespace tovrin::cpu {
+
+std::span<const InstructionSet> instruction_sets() {
+  static constexpr std::array kSets{
+#ifdef __x86_64__
+      InstructionSet{"avx2", kAvx2, &kAvx2Kernels},
+#endif
+      InstructionSet{"portable", 0, &kPortableKernels},
+  };
+  return kSets;
+}
+
+const FormatKernels& portable_kernels(WeightFormat format) {
+  const std::span all(kPortableKernels.formats, kPortableKernels.format_count);
+  const auto found = std::ranges::find(all, format, &FormatKernels::format);
+  TOVRIN_ASSERT(found != all.end());
+  return *found;
+}
+
+}  // namespace tovrin::cpu

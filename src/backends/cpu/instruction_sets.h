@@ -1,0 +1,27 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "backends/cpu/kernels.h"
+#include "backends/device_profile.h"
+
+namespace tovrin::cpu {
+
+// Defined in isa/.
+extern const Kernels kPortableKernels;
+extern const Kernels kAvx2Kernels;  // x86-64 only
+
+struct InstructionSet {
+  std::string_view name;
+  Features needs;
+  const Kernels* kernels;
+};
+
+// Those in this build, best first. The last needs nothing.
+std::span<const InstructionSet> instruction_sets();
+
+// For a format's layout and sizes, which are the same in every instruction set.
+const FormatKernels& portable_kernels(WeightFormat format);
+
+}  // namespace tovrin::cpu
