@@ -36,6 +36,7 @@ class Backend {
 
   virtual uint64_t matrix_bytes(const Tensor& matrix) const = 0;
   virtual uint64_t page_bytes(const AttentionState& state) const = 0;
+  virtual uint64_t slot_bytes(const DeltaNetSettings& state) const = 0;  // one layer's part of a slot
   virtual uint64_t scratch_bytes(const Graph& graph, const StepLimits& limits) const = 0;
 
   // The graph and the plan must outlive the executor.

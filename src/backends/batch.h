@@ -9,7 +9,7 @@
 namespace tovrin {
 
 // The rows of one step: any mix of prompt chunks and single tokens. A sequence's rows are adjacent, at consecutive
-// positions, and it has pages for all of them.
+// positions, and it has reserved exactly those.
 struct Batch {
   struct Row {
     Token token = 0;

@@ -22,12 +22,22 @@ HostMemory::HostMemory(const Graph& graph, const Plan& plan, const Backend& back
   for (size_t pool = 0; pool < pools_.size(); ++pool) {
     pools_[pool].pages = PageBuffer(pools_[pool].page_bytes * plan.pools[pool].pages);
   }
+  for (const DeltaNetSettings& state : graph.recurrent_states) {
+    recurrent_offsets_.push_back(slots_.page_bytes);
+    slots_.page_bytes += backend.slot_bytes(state);
+  }
+  slots_.pages = PageBuffer(slots_.page_bytes * plan.slots);
 }
 
-uint16_t* HostMemory::page(StateId state, const Sequence& sequence, size_t position) const {
+std::byte* HostMemory::page(StateId state, const Sequence& sequence, size_t position) const {
   const size_t pool = graph_.states[state].pool;
   const size_t offset = sequence.page_at(pool, position) * pools_[pool].page_bytes + state_offsets_[state];
-  return reinterpret_cast<uint16_t*>(pools_[pool].pages.data() + offset);
+  return pools_[pool].pages.data() + offset;
+}
+
+float* HostMemory::slot(RecurrentId state, std::optional<SlotId> id) const {
+  if (!id) return nullptr;
+  return reinterpret_cast<float*>(slots_.pages.data() + *id * slots_.page_bytes + recurrent_offsets_[state]);
 }
 
 }  // namespace tovrin

@@ -30,10 +30,23 @@ class HostMemory {
   const float* vector(VectorId id) const { return vectors_[id].data(); }
 
   // One layer's part of the page that holds `position`. Its layout is the back end's.
-  uint16_t* page(StateId state, const Sequence& sequence, size_t position) const;
+  std::byte* page(StateId state, const Sequence& sequence, size_t position) const;
+
+  // One layer's part of the slot that the sequence's step starts from, or null for zeros. Its layout is the back end's.
+  const float* start_slot(RecurrentId state, const Sequence& sequence) const {
+    return slot(state, sequence.start_slot());
+  }
+
+  // Where that layer's whole state must be written after the row at `position`, or null if it need not be. It is never
+  // the start slot, and holds anything beforehand.
+  float* slot_after(RecurrentId state, const Sequence& sequence, size_t position) const {
+    return slot(state, sequence.slot_after(position));
+  }
 
  private:
-  // A page holds all of its layers together, so that committed memory grows from one end.
+  float* slot(RecurrentId state, std::optional<SlotId> id) const;
+
+  // A page or slot holds all of its layers together, so that committed memory grows from one end.
   struct Pool {
     size_t page_bytes = 0;
     PageBuffer pages;
@@ -45,6 +58,8 @@ class HostMemory {
   std::vector<std::vector<float>> vectors_;
   std::vector<Pool> pools_;
   std::vector<size_t> state_offsets_;  // within a page
+  Pool slots_;
+  std::vector<size_t> recurrent_offsets_;  // within a slot
 };
 
 }  // namespace tovrin

@@ -16,6 +16,7 @@ struct StepLimits {
   size_t batch = 0;    // tokens in a step
   size_t outputs = 0;  // rows of logits in a step
   size_t sequences = 0;
+  size_t snapshots = 0;  // that each sequence keeps
 
   size_t rows(RowSet set) const { return set == RowSet::kAll ? batch : outputs; }
 };
@@ -34,7 +35,8 @@ struct Plan {
   DeviceProfile device;
   StepLimits limits;
   MemoryPlan memory;
-  std::vector<PoolShape> pools;       // for each kind of state in the graph
+  std::vector<PoolShape> pools;       // for each kind of attention state in the graph
+  size_t slots = 0;                   // of recurrent state, for all sequences; 0 if the graph has none
   std::vector<size_t> value_offsets;  // for each value, in bytes from the start of the arena
   KernelChoices kernels;
 

@@ -15,9 +15,23 @@ std::unique_ptr<Backend> open_backend(const ModelOptions& options) {
   return open_backend(DeviceRequest{options.device, options.cpu_isa, options.threads});
 }
 
+Graph record_graph(const Checkpoint& checkpoint, const ModelOptions& options) {
+  for (const WeightFormat format : {options.key_format, options.value_format}) {
+    if (format != WeightFormat::F16 && format != WeightFormat::Q8_0) {
+      fail("the attention cache cannot be kept in {}. Use F16 or Q8_0", format_info(format).name);
+    }
+  }
+  Graph graph = record_graph(checkpoint);
+  for (AttentionState& state : graph.states) {
+    state.key_format = options.key_format;
+    state.value_format = options.value_format;
+  }
+  return graph;
+}
+
 Plan make_plan(const Graph& graph, const Backend& backend, const Checkpoint& checkpoint, const ModelOptions& options) {
   return make_plan(graph, backend,
-                   {.limits = {options.context, options.batch, options.outputs, options.sequences},
+                   {.limits = {options.context, options.batch, options.outputs, options.sequences, options.snapshots},
                     .trained_context = checkpoint.settings.trained_context,
                     .memory_bytes = options.memory_bytes});
 }
@@ -25,16 +39,17 @@ Plan make_plan(const Graph& graph, const Backend& backend, const Checkpoint& che
 }  // namespace
 
 Plan plan_model(const Checkpoint& checkpoint, const ModelOptions& options) {
-  return make_plan(record_graph(checkpoint), *open_backend(options), checkpoint, options);
+  return make_plan(record_graph(checkpoint, options), *open_backend(options), checkpoint, options);
 }
 
 Model::Model(const Checkpoint& checkpoint, const ModelOptions& options, const Progress& progress)
-    : graph_(record_graph(checkpoint)) {
+    : graph_(record_graph(checkpoint, options)) {
   const std::unique_ptr<Backend> backend = open_backend(options);
   plan_ = make_plan(graph_, *backend, checkpoint, options);
   if (!plan_.fits()) fail("{}", explain_shortfall(graph_, *backend, plan_));
   executor_ = backend->load(graph_, plan_, progress);
   for (const PoolShape& shape : plan_.pools) pools_.emplace_back(shape);
+  if (plan_.slots > 0) slots_.emplace(PoolShape{.pages = plan_.slots});
   batch_.rows.reserve(plan_.limits.batch);
   batch_.outputs.reserve(plan_.limits.outputs);
 }

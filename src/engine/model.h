@@ -23,7 +23,10 @@ struct ModelOptions {
   size_t batch = 512;    // tokens in a step
   size_t outputs = 1;    // rows of logits in a step
   size_t sequences = 1;  // sessions at a time
-  std::optional<uint64_t> memory_bytes;  // instead of what the system says is available
+  std::optional<uint64_t> memory_bytes;         // instead of what the system says is available
+  size_t snapshots = 0;                         // that each session keeps; 0 for as many as 512 MiB hold, from 3 to 16
+  WeightFormat key_format = WeightFormat::F16;  // of the attention cache: F16 or Q8_0
+  WeightFormat value_format = WeightFormat::F16;
 };
 
 // Works out memory and kernels without reading a weight. A plan that does not fit is returned too.
@@ -62,6 +65,7 @@ class Model {
   Plan plan_;
   std::unique_ptr<Executor> executor_;
   std::vector<PagePool> pools_;
+  std::optional<PagePool> slots_;
   Batch batch_;
 };
 

@@ -7,7 +7,9 @@
 namespace tovrin {
 
 Session::Session(std::shared_ptr<Model> model)
-    : model_(std::move(model)), sequence_(model_->pools_, model_->plan().limits.context) {
+    : model_(std::move(model)),
+      sequence_(model_->pools_, model_->plan().limits.context, model_->plan().limits.snapshots,
+                model_->slots_ ? &*model_->slots_ : nullptr) {
   tokens_.reserve(model_->plan().limits.context);
   tentative_.reserve(model_->plan().limits.batch);
 }

@@ -23,6 +23,8 @@ struct Tensor {
   // Writes `count * row_bytes()` bytes. Safe to call from several threads.
   std::function<void(size_t first_row, size_t count, std::byte* out)> read_rows;
 
+  size_t experts = 1;  // a graph's matrix may be a stack of this many, each of `rows / experts` rows
+
   size_t row_bytes() const { return format_info(format).row_bytes(columns); }
   size_t bytes() const { return rows * row_bytes(); }
 };

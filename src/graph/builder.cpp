@@ -19,7 +19,8 @@ size_t find_or_append(std::vector<T>& list, T item) {
 }  // namespace
 
 std::string GraphBuilder::full_name(std::string_view name, std::string_view suffix) const {
-  return layer_ ? fmt::format("blk.{}.{}.{}", *layer_, name, suffix) : fmt::format("{}.{}", name, suffix);
+  const std::string prefix = layer_ ? fmt::format("blk.{}.", *layer_) : "";
+  return fmt::format("{}{}{}{}", prefix, name, suffix.empty() ? "" : ".", suffix);
 }
 
 bool GraphBuilder::has(std::string_view name) const { return checkpoint_.tensors.contains(full_name(name, "weight")); }
@@ -42,6 +43,13 @@ size_t GraphBuilder::use_tensor(const std::string& name, size_t rows, size_t col
   const auto [entry, is_new] = used_.try_emplace(name, list.size());
   if (is_new) list.push_back(tensor);
   return entry->second;
+}
+
+MatrixId GraphBuilder::expert_stack(std::string_view name, size_t rows, size_t columns) {
+  const size_t count = settings().experts.count;
+  const MatrixId matrix = use_tensor(full_name(name, "weight"), count * rows, columns, graph_.matrices);
+  graph_.matrices[matrix].experts = count;
+  return matrix;
 }
 
 Projection GraphBuilder::projection(Output output, size_t columns) {
@@ -79,6 +87,7 @@ ValueId GraphBuilder::gated_linear(const Operand& input, std::string_view gate, 
 ValueId GraphBuilder::attention(ValueId q, ValueId k, ValueId v, const AttentionSpec& spec) {
   TOVRIN_ASSERT(width_of(k) == spec.kv_heads * spec.head_dim && width_of(v) == width_of(k));
   TOVRIN_ASSERT(width_of(q) % width_of(k) == 0 && spec.rope.width <= spec.head_dim);
+  TOVRIN_ASSERT(!spec.gate || width_of(*spec.gate) == width_of(q));
   const StateId state = graph_.states.size();
   graph_.states.push_back({spec.kv_heads, spec.head_dim, find_or_append(graph_.windows, spec.window)});
   const RopeId rope = find_or_append(graph_.ropes, make_rope(spec.rope));
@@ -86,7 +95,7 @@ ValueId GraphBuilder::attention(ValueId q, ValueId k, ValueId v, const Attention
   const ValueId turned = new_value(width_of(q), q);
   record(ops::RopeStore{q, k, v, spec.q_norm, spec.k_norm, rope, state, turned});
   const ValueId out = new_value(width_of(q), q);
-  record(ops::Attention{turned, state, spec.scale, out});
+  record(ops::Attention{turned, state, spec.scale, out, spec.gate});
   return out;
 }
 
@@ -100,6 +109,46 @@ ValueId GraphBuilder::select_rows(ValueId in) {
 ValueId GraphBuilder::softcap(ValueId in, float cap) {
   const ValueId out = new_value(width_of(in), in);
   record(ops::Softcap{in, cap, out});
+  return out;
+}
+
+ValueId GraphBuilder::route(ValueId scores) {
+  const ExpertSettings& experts = settings().experts;
+  TOVRIN_ASSERT(width_of(scores) == experts.count && experts.used >= 1 && experts.used <= experts.count);
+  const ValueId out = new_value(2 * experts.used, scores);
+  record(ops::Route{scores, experts.used, experts.normalize, out});
+  return out;
+}
+
+ValueId GraphBuilder::experts(const Operand& input, ValueId choices, const ExpertsSpec& spec) {
+  const size_t width = width_of(input.x);
+  const size_t hidden = settings().experts.width;
+  TOVRIN_ASSERT(!input.addition);
+  TOVRIN_ASSERT(!spec.shared || (width_of(spec.shared->value) == width && width_of(spec.shared->gate) == 1));
+  const ValueId out = new_value(width, input.x);
+  record(ops::Experts{input, choices, expert_stack(spec.gate, hidden, width), expert_stack(spec.up, hidden, width),
+                      expert_stack(spec.down, width, hidden), spec.activation, spec.shared, out});
+  return out;
+}
+
+ValueId GraphBuilder::delta_net(ValueId qkv, ValueId z, ValueId alpha, ValueId beta, const DeltaNetSpec& spec) {
+  const DeltaNetSettings& shape = settings().delta_net;
+  TOVRIN_ASSERT(width_of(qkv) == shape.channels() && width_of(z) == shape.value_heads * shape.value_dim);
+  TOVRIN_ASSERT(width_of(alpha) == shape.value_heads && width_of(beta) == shape.value_heads);
+  TOVRIN_ASSERT(graph_.values[qkv].rows == RowSet::kAll && shape.taps >= 1);
+  const ValueId out = new_value(width_of(z), qkv);
+  record(ops::DeltaNet{
+      .qkv = qkv,
+      .z = z,
+      .alpha = alpha,
+      .beta = beta,
+      .convolution = use_tensor(full_name(spec.convolution, "weight"), shape.channels(), shape.taps, graph_.vectors),
+      .decay = use_tensor(full_name(spec.decay, ""), 1, shape.value_heads, graph_.vectors),
+      .alpha_bias = use_tensor(full_name(spec.alpha_bias, "bias"), 1, shape.value_heads, graph_.vectors),
+      .norm = norm(spec.norm, shape.value_dim),
+      .state = graph_.recurrent_states.size(),
+      .out = out});
+  graph_.recurrent_states.push_back(shape);
   return out;
 }
 

@@ -27,6 +27,22 @@ class GraphBuilder {
     size_t window = 0;
     std::optional<Norm> q_norm;
     std::optional<Norm> k_norm;
+    std::optional<ValueId> gate;
+  };
+
+  struct ExpertsSpec {
+    std::string_view gate;  // each is one tensor of [experts * rows, columns]
+    std::string_view up;
+    std::string_view down;
+    Activation activation = Activation::kSilu;
+    std::optional<ops::Experts::Shared> shared;
+  };
+
+  struct DeltaNetSpec {
+    std::string_view convolution;
+    std::string_view decay;       // has no ".weight"
+    std::string_view alpha_bias;  // has ".bias" instead
+    std::string_view norm;
   };
 
   explicit GraphBuilder(const Checkpoint& checkpoint) : checkpoint_(checkpoint) {}
@@ -46,6 +62,11 @@ class GraphBuilder {
   ValueId attention(ValueId q, ValueId k, ValueId v, const AttentionSpec& spec);
   ValueId select_rows(ValueId in);
   ValueId softcap(ValueId in, float cap);
+
+  // These take their sizes from the settings.
+  ValueId route(ValueId scores);
+  ValueId experts(const Operand& input, ValueId choices, const ExpertsSpec& spec);
+  ValueId delta_net(ValueId qkv, ValueId z, ValueId alpha, ValueId beta, const DeltaNetSpec& spec);
 
   template <size_t kCount>
   std::array<ValueId, kCount> linear(const Operand& input, const std::array<Output, kCount>& outputs) {
@@ -69,6 +90,7 @@ class GraphBuilder {
   std::string full_name(std::string_view name, std::string_view suffix) const;
   const Tensor& find_tensor(const std::string& name) const;
   size_t use_tensor(const std::string& name, size_t rows, size_t columns, std::vector<Tensor>& list);
+  MatrixId expert_stack(std::string_view name, size_t rows, size_t columns);
   Projection projection(Output output, size_t columns);
   void record(Op::Action action) { graph_.ops.push_back({std::move(action), layer_}); }
 
@@ -86,7 +108,8 @@ class Residual {
   void add(ValueId branch);
   void add_normed(ValueId branch, std::string_view norm);
 
-  // To be given to exactly one op.
+  // To be given to the next op, and to that alone. Call it again for each further op that reads the same normed
+  // stream: only the first carries the addition.
   Operand normed(std::string_view norm);
 
   // From here on, only the rows whose logits are wanted.

@@ -28,9 +28,26 @@ Ports ports_of(const ops::Embed& op) { return {{}, {op.out}, {op.table}}; }
 Ports ports_of(const ops::Linear& op) { return ports_of(op.input, op.projections, op.outs); }
 Ports ports_of(const ops::GatedLinear& op) { return ports_of(op.input, {op.gate, op.up}, {op.out}); }
 Ports ports_of(const ops::RopeStore& op) { return {{op.q, op.k, op.v}, {op.out}}; }
-Ports ports_of(const ops::Attention& op) { return {{op.q}, {op.out}}; }
 Ports ports_of(const ops::SelectRows& op) { return {{op.in}, {op.out}}; }
 Ports ports_of(const ops::Softcap& op) { return {{op.in}, {op.out}}; }
+Ports ports_of(const ops::Route& op) { return {{op.scores}, {op.out}}; }
+Ports ports_of(const ops::DeltaNet& op) { return {{op.qkv, op.z, op.alpha, op.beta}, {op.out}}; }
+
+Ports ports_of(const ops::Attention& op) {
+  Ports ports{{op.q}, {op.out}};
+  if (op.gate) ports.inputs.push_back(*op.gate);
+  return ports;
+}
+
+Ports ports_of(const ops::Experts& op) {
+  Ports ports = ports_of(op.input, {{op.gate}, {op.up}, {op.down}}, {op.out});
+  ports.inputs.push_back(op.choices);
+  if (op.shared) {
+    ports.inputs.push_back(op.shared->value);
+    ports.inputs.push_back(op.shared->gate);
+  }
+  return ports;
+}
 
 Ports ports_of(const Op& op) {
   return std::visit([](const auto& action) { return ports_of(action); }, op.action);
@@ -39,7 +56,8 @@ Ports ports_of(const Op& op) {
 }  // namespace
 
 std::string_view name_of(OpKind kind) {
-  constexpr std::array kNames{"embed", "linear", "gated_linear", "rope_store", "attention", "select_rows", "softcap"};
+  constexpr std::array kNames{"embed",       "linear",  "gated_linear", "rope_store", "attention",
+                              "select_rows", "softcap", "route",        "experts",    "delta_net"};
   static_assert(kNames.size() == std::variant_size_v<Op::Action>);
   return kNames[static_cast<size_t>(kind)];
 }

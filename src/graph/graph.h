@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "formats/model_settings.h"
 #include "formats/tensor.h"
 
 namespace tovrin {
@@ -17,6 +18,7 @@ using ValueId = size_t;
 using MatrixId = size_t;
 using VectorId = size_t;
 using StateId = size_t;
+using RecurrentId = size_t;
 using RopeId = size_t;
 
 // A value has a row for every token of a step, or only for those whose logits are wanted.
@@ -28,11 +30,14 @@ struct Value {
   RowSet rows = RowSet::kAll;
 };
 
-// One layer's keys and values, in fp16.
+// One layer's keys and values, each in F16 or Q8_0. Q8_0 rounds each position alone, in blocks of 32 along a head, of
+// which the last may be short. What a format cannot hold reads back as NaN or infinity, and must reach the output.
 struct AttentionState {
   size_t kv_heads = 0;
   size_t head_dim = 0;
   size_t pool = 0;  // index into Graph::windows: layers with the same window share a page table
+  WeightFormat key_format = WeightFormat::F16;
+  WeightFormat value_format = WeightFormat::F16;
 };
 
 // Turns the pair (i, i + pairs) of a head by position * frequencies[i].
@@ -111,6 +116,7 @@ struct Attention {
   StateId state = 0;
   float scale = 1;
   ValueId out = 0;
+  std::optional<ValueId> gate;  // out *= sigmoid(gate)
 };
 
 // Keeps the rows whose logits are wanted.
@@ -126,16 +132,76 @@ struct Softcap {
   ValueId out = 0;
 };
 
+// Takes the softmax of a row of scores, and keeps the `used` greatest, ties going to the lower id. A row of `out` holds
+// pairs of an expert's id, as a float, and its weight, in ascending id. A score that is not finite makes the row's
+// weights NaN, and its ids are still distinct and in range.
+struct Route {
+  ValueId scores = 0;
+  size_t used = 0;
+  bool normalize = true;  // the kept weights are scaled to sum to 1
+  ValueId out = 0;
+};
+
+// The sum, in ascending id, of weight * down(activation(gate x) * (up x)) over a row's chosen experts, and then of
+// sigmoid(shared.gate) * shared.value. The three matrices are stacks of experts, in any mix of formats.
+struct Experts {
+  struct Shared {
+    ValueId value = 0;
+    ValueId gate = 0;  // one wide
+  };
+
+  Operand input;        // has no addition
+  ValueId choices = 0;  // from Route
+  MatrixId gate = 0;
+  MatrixId up = 0;
+  MatrixId down = 0;
+  Activation activation = Activation::kSilu;
+  std::optional<Shared> shared;
+  ValueId out = 0;
+};
+
+// A gated delta net (Yang et al., 2025), token by token. With S of [key_dim, value_dim] for each value head:
+//   q, k, v = silu(causal convolution of qkv), then q = l2(q) / sqrt(key_dim) and k = l2(k)
+//   S *= exp(decay * softplus(alpha + alpha_bias))
+//   S += k (sigmoid(beta) * (v - S^T k))^T
+//   out = norm(S^T q) * silu(z)
+// The state is S and the last `taps - 1` rows of qkv, in fp32.
+struct DeltaNet {
+  static constexpr float kL2Epsilon = 1e-6F;  // l2(x) = x / sqrt(sum(x^2) + this)
+
+  ValueId qkv = 0;
+  ValueId z = 0;
+  ValueId alpha = 0;  // this, `beta`, `decay` and `alpha_bias` have one element for each value head
+  ValueId beta = 0;
+  VectorId convolution = 0;  // [channels][taps], the last tap being the row's own
+  VectorId decay = 0;        // negative
+  VectorId alpha_bias = 0;
+  Norm norm;  // of each value head
+  RecurrentId state = 0;
+  ValueId out = 0;
+};
+
 }  // namespace ops
 
 // In the order of Op::Action.
-enum class OpKind { kEmbed, kLinear, kGatedLinear, kRopeStore, kAttention, kSelectRows, kSoftcap };
+enum class OpKind {
+  kEmbed,
+  kLinear,
+  kGatedLinear,
+  kRopeStore,
+  kAttention,
+  kSelectRows,
+  kSoftcap,
+  kRoute,
+  kExperts,
+  kDeltaNet
+};
 
 std::string_view name_of(OpKind kind);
 
 struct Op {
   using Action = std::variant<ops::Embed, ops::Linear, ops::GatedLinear, ops::RopeStore, ops::Attention,
-                              ops::SelectRows, ops::Softcap>;
+                              ops::SelectRows, ops::Softcap, ops::Route, ops::Experts, ops::DeltaNet>;
 
   Action action;
   std::optional<size_t> layer;
@@ -151,9 +217,10 @@ struct Graph {
   std::vector<Op> ops;  // in the order that they run
   std::vector<Value> values;
   std::vector<Tensor> matrices;  // stay in their format
-  std::vector<Tensor> vectors;   // become fp32
+  std::vector<Tensor> vectors;   // become fp32, row after row
   std::vector<AttentionState> states;
   std::vector<size_t> windows;  // of each kind of state; 0 is no window
+  std::vector<DeltaNetSettings> recurrent_states;
   std::vector<Rope> ropes;
   size_t vocabulary_size = 0;
   ValueId logits = 0;

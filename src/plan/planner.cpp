@@ -15,9 +15,27 @@ namespace {
 constexpr size_t kLeastDefaultContext = 4096;
 constexpr size_t kLeastAdvisedContext = 256;
 constexpr size_t kSmallBatch = 64;
+constexpr uint64_t kSnapshotBudgetBytes = uint64_t{512} << 20;
+constexpr size_t kMostDefaultSnapshots = 16;
 
 void check_range(std::string_view what, size_t value, size_t most) {
   if (value < 1 || value > most) fail("{} is {}, but must be from 1 to {}", what, value, most);
+}
+
+uint64_t slot_bytes(const Graph& graph, const Backend& backend) {
+  uint64_t bytes = 0;
+  for (const DeltaNetSettings& state : graph.recurrent_states) bytes += backend.slot_bytes(state);
+  return bytes;
+}
+
+// A snapshot holds on to a slot and to the pages of each window.
+size_t default_snapshots(const Graph& graph, const Backend& backend, size_t sequences) {
+  uint64_t bytes = slot_bytes(graph, backend);
+  for (const AttentionState& state : graph.states) {
+    bytes += backend.page_bytes(state) * ceil_div(std::min(graph.windows[state.pool], kMaxContext), kPageTokens);
+  }
+  return std::clamp<size_t>(kSnapshotBudgetBytes / sequences / std::max<uint64_t>(bytes, 1),
+                            Sequence::kDefaultSnapshots, kMostDefaultSnapshots);
 }
 
 // Everything but the kernels.
@@ -27,15 +45,19 @@ Plan plan_memory(const Graph& graph, const Backend& backend, const DeviceProfile
   Plan plan{.device = device, .limits = limits};
 
   for (const Tensor& matrix : graph.matrices) plan.memory.weight_bytes += backend.matrix_bytes(matrix);
-  for (const Tensor& vector : graph.vectors) plan.memory.weight_bytes += vector.columns * sizeof(float);
+  for (const Tensor& vector : graph.vectors) plan.memory.weight_bytes += vector.rows * vector.columns * sizeof(float);
 
   for (const size_t window : graph.windows) {
-    plan.pools.push_back({window, Sequence::most_pages(window, limits.context, limits.batch) * limits.sequences});
+    const size_t pages = Sequence::most_pages(window, limits.context, limits.batch, limits.snapshots);
+    plan.pools.push_back({window, pages * limits.sequences});
   }
   for (const AttentionState& state : graph.states) {
     const uint64_t bytes = checked_multiply(backend.page_bytes(state), plan.pools[state.pool].pages);
     plan.memory.state_bytes = checked_add(plan.memory.state_bytes, bytes);
   }
+  if (!graph.recurrent_states.empty()) plan.slots = Sequence::most_slots(limits.snapshots) * limits.sequences;
+  plan.memory.state_bytes =
+      checked_add(plan.memory.state_bytes, checked_multiply(slot_bytes(graph, backend), plan.slots));
 
   ArenaLayout arena = lay_out_arena(graph, limits);
   plan.value_offsets = std::move(arena.offsets);
@@ -70,6 +92,8 @@ Plan make_plan(const Graph& graph, const Backend& backend, const PlanRequest& re
   check_range("the batch", limits.batch, kMaxBatch);
   check_range("the number of outputs", limits.outputs, kMaxBatch);
   check_range("the number of sequences", limits.sequences, kMaxSequences);
+  if (limits.snapshots == 0) limits.snapshots = default_snapshots(graph, backend, limits.sequences);
+  check_range("the number of snapshots", limits.snapshots, kMaxSnapshots);
   if (request.limits.context == 0) {
     const size_t least = std::min(limits.context, kLeastDefaultContext);
     limits.context = std::max(least, largest_context(graph, backend, device, limits, least));

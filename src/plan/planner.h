@@ -9,9 +9,11 @@ namespace tovrin {
 
 inline constexpr size_t kMaxBatch = size_t{1} << 16;
 inline constexpr size_t kMaxSequences = 1024;
+inline constexpr size_t kMaxSnapshots = 256;
 
 struct PlanRequest {
-  StepLimits limits;  // a context of 0 asks for the trained one, or as much of it as fits
+  // A context of 0 asks for the trained one, or as much of it as fits. 0 snapshots ask for a default.
+  StepLimits limits;
   size_t trained_context = 0;
   std::optional<uint64_t> memory_bytes;  // instead of the device's own figure
 };

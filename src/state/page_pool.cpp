@@ -13,7 +13,7 @@ PagePool::PagePool(PoolShape shape) : shape_(shape) {
 }
 
 PageId PagePool::take() {
-  if (free_.empty()) fail("the attention state is full: more sequences are open than the model was loaded for");
+  if (free_.empty()) fail("the model's state is full: more sequences are open than the model was loaded for");
   const PageId page = free_.back();
   free_.pop_back();
   return page;

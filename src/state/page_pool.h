@@ -12,6 +12,9 @@ inline constexpr size_t kPageTokens = 64;
 using PageId = uint32_t;
 inline constexpr PageId kNoPage = UINT32_MAX;
 
+// A slot holds the recurrent state of every layer, for one sequence at one position. Slots come from a pool too.
+using SlotId = PageId;
+
 struct PoolShape {
   size_t window = 0;  // the keys that a query sees, itself included; 0 is all of them
   size_t pages = 0;

@@ -17,50 +17,91 @@ bool overlaps(size_t page, size_t end, size_t count) {
 
 }  // namespace
 
-size_t Sequence::most_pages(size_t window, size_t context, size_t batch) {
+size_t Sequence::most_pages(size_t window, size_t context, size_t batch, size_t snapshots) {
   const size_t whole = ceil_div(context, kPageTokens);
   if (window == 0) return whole;
   const auto straddled = [](size_t positions) { return ceil_div(positions, kPageTokens) + 1; };
-  return std::min(whole, straddled(window + kSlack + batch) + kMaxSnapshots * straddled(window + kSlack));
+  return std::min(whole, straddled(window + kSlack + batch) + snapshots * straddled(window + kSlack));
 }
 
-Sequence::Sequence(std::span<PagePool> pools, size_t context) : pools_(pools), tables_(pools.size()) {
+Sequence::Sequence(std::span<PagePool> pools, size_t context, size_t snapshots, PagePool* slots)
+    : pools_(pools), slot_pool_(slots), most_snapshots_(snapshots), tables_(pools.size()) {
+  TOVRIN_ASSERT(snapshots >= 1);
   for (std::vector<PageId>& table : tables_) table.reserve(ceil_div(context, kPageTokens));
-  snapshots_.reserve(kMaxSnapshots);
+  slots_.reserve(most_slots(snapshots));
+  snapshots_.reserve(snapshots + 1);
 }
 
 Sequence::~Sequence() { rewind(0); }
 
 void Sequence::reserve(size_t count) {
+  reserved_ = 0;
+  release_unneeded_slots();
+  const size_t end = length_ + count;
   for (size_t pool = 0; pool < pools_.size(); ++pool) {
-    while (tables_[pool].size() * kPageTokens < length_ + count) tables_[pool].push_back(pools_[pool].take());
+    while (tables_[pool].size() * kPageTokens < end) tables_[pool].push_back(pools_[pool].take());
+  }
+  if (slot_pool_ != nullptr && count > 0) {
+    for (const size_t snapshot : snapshots_) {
+      if (snapshot > length_ && snapshot < end) slots_.push_back({snapshot, slot_pool_->take()});
+    }
+    slots_.push_back({end, slot_pool_->take()});
   }
   reserved_ = count;
 }
 
 void Sequence::commit(size_t count) {
   TOVRIN_ASSERT(count <= reserved_);
-  length_ += count;
-  release_unneeded_pages();
+  length_ = slot_pool_ != nullptr ? last_slot_within(length_ + count) : length_ + count;
+  release_unneeded();
 }
 
 void Sequence::rewind(size_t position) {
   position = std::min(position, length_);
-  while (!can_return_to(position)) position = (position - 1) / kPageTokens * kPageTokens;
+  if (slot_pool_ != nullptr) position = last_slot_within(position);  // Whatever holds a slot holds its window too.
+  while (!has_window_at(position)) position = (position - 1) / kPageTokens * kPageTokens;
   length_ = position;
   std::erase_if(snapshots_, [&](size_t snapshot) { return snapshot > length_; });
-  release_unneeded_pages();
+  release_unneeded();
 }
 
 void Sequence::snapshot(size_t position) {
   TOVRIN_ASSERT(position >= length_);
-  std::erase(snapshots_, position);
-  if (snapshots_.size() == kMaxSnapshots) snapshots_.erase(snapshots_.begin());
-  snapshots_.push_back(position);
-  release_unneeded_pages();
+  if (position > 0 && !std::ranges::binary_search(snapshots_, position)) {
+    snapshots_.insert(std::ranges::upper_bound(snapshots_, position), position);
+    if (snapshots_.size() > most_snapshots_) thin_snapshots(position);
+  }
+  release_unneeded();
 }
 
-bool Sequence::can_return_to(size_t position) const {
+std::optional<SlotId> Sequence::slot_at(size_t length) const {
+  const auto slot = std::ranges::find(slots_, length, &Slot::length);
+  return slot == slots_.end() ? std::nullopt : std::optional(slot->id);
+}
+
+size_t Sequence::last_slot_within(size_t length) const {
+  const auto after = std::ranges::upper_bound(slots_, length, {}, &Slot::length);
+  return after == slots_.begin() ? 0 : std::prev(after)->length;
+}
+
+// Drops the snapshot that leaves the smallest gap, as a share of the distance from the gap's start to the end. That
+// share is at most 1.
+void Sequence::thin_snapshots(size_t newest) {
+  const auto worth = [&](size_t i) {
+    if (snapshots_[i] == newest) return 3.0;
+    if (i == 0) return 2.0;
+    const size_t before = snapshots_[i - 1];
+    const size_t after = snapshots_[std::min(i + 1, snapshots_.size() - 1)];
+    return static_cast<double>(after - before) / static_cast<double>(snapshots_.back() - before);
+  };
+  size_t least = 0;
+  for (size_t i = 1; i < snapshots_.size(); ++i) {
+    if (worth(i) < worth(least)) least = i;
+  }
+  snapshots_.erase(snapshots_.begin() + static_cast<ptrdiff_t>(least));
+}
+
+bool Sequence::has_window_at(size_t position) const {
   for (size_t pool = 0; pool < pools_.size(); ++pool) {
     const size_t window = pools_[pool].shape().window;
     if (window == 0) continue;
@@ -71,8 +112,23 @@ bool Sequence::can_return_to(size_t position) const {
   return true;
 }
 
-void Sequence::release_unneeded_pages() {
+void Sequence::release_unneeded() {
   reserved_ = 0;
+  release_unneeded_pages();
+  release_unneeded_slots();
+}
+
+void Sequence::release_unneeded_slots() {
+  std::erase_if(slots_, [&](const Slot& slot) {
+    if (slot.length == length_ || (slot.length < length_ && std::ranges::binary_search(snapshots_, slot.length))) {
+      return false;
+    }
+    slot_pool_->release(slot.id);
+    return true;
+  });
+}
+
+void Sequence::release_unneeded_pages() {
   for (size_t pool = 0; pool < pools_.size(); ++pool) {
     std::vector<PageId>& table = tables_[pool];
     for (; table.size() > ceil_div(length_, kPageTokens); table.pop_back()) {

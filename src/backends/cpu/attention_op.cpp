@@ -169,7 +169,9 @@ class AttentionStep {
                        .partials = partials};
     const Sequence& sequence = *batch_.rows[run.first_query / group_].sequence;
     for (size_t page = ranges[0].begin / kPageTokens; page * kPageTokens < ranges[run.queries - 1].end; ++page) {
-      task.pages[page] = work_.memory.page(op_.state, sequence, start + page * kPageTokens) + kv_head * head_.halves;
+      task.pages[page] =
+          reinterpret_cast<uint16_t*>(work_.memory.page(op_.state, sequence, start + page * kPageTokens)) +
+          kv_head * head_.halves;
     }
     kernels_.attend(task);
   }

@@ -71,6 +71,11 @@ class CpuBackend final : public Backend {
     return state.kv_heads * head_layout(state.head_dim).halves * sizeof(uint16_t);
   }
 
+  uint64_t slot_bytes(const DeltaNetSettings& state) const override {
+    const size_t floats = state.value_heads * state.key_dim * state.value_dim + (state.taps - 1) * state.channels();
+    return floats * sizeof(float);
+  }
+
   uint64_t scratch_bytes(const Graph& graph, const StepLimits& limits) const override {
     const ScratchSize size = graph_scratch_size(graph, limits);
     const size_t thread_bytes = size.thread_bytes + PackedWeights::staging_bytes(graph.matrices);

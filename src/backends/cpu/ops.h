@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/cpu/workspace.h"
+#include "base/error.h"
 
 namespace tovrin::cpu {
 
@@ -25,5 +26,16 @@ HeadLayout head_layout(size_t head_dim);
 
 // With fewer tasks than this for each thread, an op cuts its work finer.
 inline constexpr size_t kLeastTasksAThread = 4;
+
+// Ops with no rows in the kernel table, which the planner refuses.
+template <typename Action>
+void run(Workspace& /*work*/, const Batch& /*batch*/, const Action& /*op*/) {
+  fail("the CPU has no kernel for this op");
+}
+
+template <typename Action>
+ScratchSize scratch_size(const Graph& /*graph*/, const StepLimits& /*limits*/, const Action& /*op*/) {
+  return {};
+}
 
 }  // namespace tovrin::cpu

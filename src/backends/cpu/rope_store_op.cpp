@@ -38,7 +38,7 @@ void run(Workspace& work, const Batch& batch, const ops::RopeStore& op) {
       norm_and_turn(work.memory.row(op.q, row) + at, op.q_norm, work.memory.row(op.out, row) + at);
     }
     auto* key = work.thread_scratch(thread).take<float>(head.head_dim);
-    uint16_t* page = work.memory.page(op.state, *batch.rows[row].sequence, position);
+    auto* page = reinterpret_cast<uint16_t*>(work.memory.page(op.state, *batch.rows[row].sequence, position));
     for (size_t kv_head = 0; kv_head < state.kv_heads; ++kv_head) {
       const size_t at = kv_head * head.head_dim;
       norm_and_turn(work.memory.row(op.k, row) + at, op.k_norm, key);

@@ -20,7 +20,11 @@ class ReferenceBackend final : public Backend {
   uint64_t matrix_bytes(const Tensor& matrix) const override { return matrix.bytes(); }
 
   uint64_t page_bytes(const AttentionState& state) const override {
-    return kPageTokens * 2 * state.kv_heads * state.head_dim * sizeof(uint16_t);
+    return kPageTokens * ReferenceExecutor::position_bytes(state);
+  }
+
+  uint64_t slot_bytes(const DeltaNetSettings& state) const override {
+    return ReferenceExecutor::state_floats(state) * sizeof(float);
   }
 
   uint64_t scratch_bytes(const Graph& graph, const StepLimits& limits) const override {

@@ -2,50 +2,39 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 
-#include "base/half.h"
-#include "graph/rope.h"
+#include "backends/reference/functions.h"
+#include "base/arithmetic.h"
 
 namespace tovrin::reference {
 namespace {
 
+// Rounded up to whole blocks of the cache.
 size_t widest_row(const Graph& graph) {
   size_t widest = 0;
   for (const Tensor& matrix : graph.matrices) widest = std::max(widest, matrix.columns);
-  for (const AttentionState& state : graph.states) widest = std::max(widest, state.kv_heads * state.head_dim);
-  return widest;
-}
-
-double activate(Activation activation, double x) {
-  if (activation == Activation::kSilu) return x / (1 + std::exp(-x));
-  return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
-}
-
-// For steps that would turn infinity into something that looks like an answer.
-float nan_unless_below(float limit, float x) { return std::abs(x) < limit ? x : NAN; }
-
-void turn(std::span<float> head, std::span<const float> cosines, std::span<const float> sines) {
-  const size_t pairs = cosines.size();
-  for (size_t i = 0; i < pairs; ++i) {
-    const double a = head[i];
-    const double b = head[pairs + i];
-    head[i] = static_cast<float>(a * cosines[i] - b * sines[i]);
-    head[pairs + i] = static_cast<float>(a * sines[i] + b * cosines[i]);
+  for (const AttentionState& state : graph.states) widest = std::max(widest, state.head_dim);
+  for (const DeltaNetSettings& state : graph.recurrent_states) widest = std::max(widest, state.channels());
+  for (const Op& op : graph.ops) {
+    if (const auto* route = std::get_if<ops::Route>(&op.action))
+      widest = std::max(widest, graph.values[route->scores].width);
   }
+  return round_up(widest, format_info(WeightFormat::Q8_0).block_weights);
 }
 
-void softmax(std::span<double> scores) {
-  const double greatest = *std::ranges::max_element(scores);
-  double sum = 0;
-  for (double& score : scores) sum += score = std::exp(score - greatest);
-  for (double& score : scores) score /= sum;
+size_t largest_state(const Graph& graph) {
+  size_t floats = 0;
+  for (const DeltaNetSettings& state : graph.recurrent_states) {
+    floats = std::max(floats, ReferenceExecutor::state_floats(state));
+  }
+  return floats;
 }
 
 }  // namespace
 
 uint64_t ReferenceExecutor::scratch_bytes(const Graph& graph, const StepLimits& limits) {
-  return (limits.batch + 2) * widest_row(graph) * sizeof(float) + limits.context * sizeof(double);
+  return ((limits.batch + 3) * widest_row(graph) + largest_state(graph)) * sizeof(float) +
+         (widest_row(graph) + limits.context) * sizeof(double);
 }
 
 ReferenceExecutor::ReferenceExecutor(const Graph& graph, const Plan& plan, const Backend& backend,
@@ -55,6 +44,9 @@ ReferenceExecutor::ReferenceExecutor(const Graph& graph, const Plan& plan, const
       inputs_(plan.limits.batch * widest_row(graph)),
       line_(widest_row(graph)),
       turns_(widest_row(graph)),
+      hidden_(widest_row(graph)),
+      recurrent_(largest_state(graph)),
+      sums_(widest_row(graph)),
       weights_(plan.limits.context) {
   uint64_t total_bytes = 0;
   for (const Tensor& matrix : graph.matrices) total_bytes += matrix.bytes();
@@ -118,11 +110,6 @@ void ReferenceExecutor::project(const Projection& projection, size_t rows, const
   }
 }
 
-std::span<uint16_t> ReferenceExecutor::stored(StateId state, const Sequence& sequence, size_t position) const {
-  const size_t halves = 2 * graph_.states[state].kv_heads * graph_.states[state].head_dim;
-  return {memory_.page(state, sequence, position) + position % kPageTokens * halves, halves};
-}
-
 void ReferenceExecutor::run(const Batch& batch, const ops::Embed& op) {
   for (size_t r = 0; r < batch.rows.size(); ++r) {
     decode_row(op.table, static_cast<size_t>(batch.rows[r].token), row(op.out, r));
@@ -146,62 +133,6 @@ void ReferenceExecutor::run(const Batch& batch, const ops::GatedLinear& op) {
   project(op.up, rows, [&](size_t r, size_t feature, double y) { row(op.out, r)[feature] *= static_cast<float>(y); });
 }
 
-void ReferenceExecutor::run(const Batch& batch, const ops::RopeStore& op) {
-  const Rope& rope = graph_.ropes[op.rope];
-  const size_t pairs = rope.frequencies.size();
-  const size_t head_dim = graph_.states[op.state].head_dim;
-  const auto norm_and_turn = [&](std::span<const float> in, const std::optional<Norm>& norm, std::span<float> out) {
-    std::ranges::copy(in, out.begin());
-    for (size_t start = 0; start < in.size(); start += head_dim) {
-      const std::span<float> head = out.subspan(start, head_dim);
-      apply(norm, head);
-      turn(head, std::span(turns_).first(pairs), std::span(turns_).subspan(pairs, pairs));
-    }
-  };
-
-  for (size_t r = 0; r < batch.rows.size(); ++r) {
-    rope_turns(rope, batch.rows[r].position, turns_.data());
-    norm_and_turn(row(op.q, r), op.q_norm, row(op.out, r));
-    const std::span<float> keys = std::span(line_).first(graph_.values[op.k].width);
-    norm_and_turn(row(op.k, r), op.k_norm, keys);
-
-    const std::span<uint16_t> cell = stored(op.state, *batch.rows[r].sequence, batch.rows[r].position);
-    std::ranges::transform(keys, cell.begin(),
-                           [](float x) { return float_to_half(nan_unless_below(kHalfOverflow, x)); });
-    std::ranges::transform(row(op.v, r), cell.subspan(keys.size()).begin(), float_to_half);
-  }
-}
-
-void ReferenceExecutor::run(const Batch& batch, const ops::Attention& op) {
-  const auto [kv_heads, head_dim, pool] = graph_.states[op.state];
-  const size_t heads = graph_.values[op.q].width / head_dim;
-  for (size_t r = 0; r < batch.rows.size(); ++r) {
-    const Sequence& sequence = *batch.rows[r].sequence;
-    const size_t first = first_visible(batch.rows[r].position, graph_.windows[pool]);
-    const std::span<double> weights = std::span(weights_).first(batch.rows[r].position + 1 - first);
-
-    for (size_t head = 0; head < heads; ++head) {
-      const float* query = &row(op.q, r)[head * head_dim];
-      const size_t key_at = head / (heads / kv_heads) * head_dim;
-      for (size_t j = 0; j < weights.size(); ++j) {
-        const uint16_t* key = &stored(op.state, sequence, first + j)[key_at];
-        weights[j] = 0;
-        for (size_t i = 0; i < head_dim; ++i) weights[j] += double{query[i]} * half_to_float(key[i]) * op.scale;
-      }
-      softmax(weights);
-
-      const size_t value_at = kv_heads * head_dim + key_at;
-      for (size_t i = 0; i < head_dim; ++i) {
-        double sum = 0;
-        for (size_t j = 0; j < weights.size(); ++j) {
-          sum += weights[j] * half_to_float(stored(op.state, sequence, first + j)[value_at + i]);
-        }
-        row(op.out, r)[head * head_dim + i] = static_cast<float>(sum);
-      }
-    }
-  }
-}
-
 void ReferenceExecutor::run(const Batch& batch, const ops::SelectRows& op) {
   for (size_t r = 0; r < batch.outputs.size(); ++r)
     std::ranges::copy(row(op.in, batch.outputs[r]), row(op.out, r).begin());
@@ -209,9 +140,8 @@ void ReferenceExecutor::run(const Batch& batch, const ops::SelectRows& op) {
 
 void ReferenceExecutor::run(const Batch& batch, const ops::Softcap& op) {
   for (size_t r = 0; r < batch.count(graph_.values[op.in].rows); ++r) {
-    std::ranges::transform(row(op.in, r), row(op.out, r).begin(), [&](float x) {
-      return static_cast<float>(op.cap * std::tanh(double{nan_unless_below(INFINITY, x)} / op.cap));
-    });
+    std::ranges::transform(row(op.in, r), row(op.out, r).begin(),
+                           [&](float x) { return static_cast<float>(op.cap * std::tanh(finite_or_nan(x) / op.cap)); });
   }
 }
 

@@ -11,6 +11,8 @@ namespace tovrin::reference {
 class ReferenceExecutor final : public Executor {
  public:
   static uint64_t scratch_bytes(const Graph& graph, const StepLimits& limits);
+  static size_t position_bytes(const AttentionState& state);
+  static size_t state_floats(const DeltaNetSettings& state);
 
   ReferenceExecutor(const Graph& graph, const Plan& plan, const Backend& backend, const Progress& progress);
 
@@ -25,6 +27,9 @@ class ReferenceExecutor final : public Executor {
   void run(const Batch& batch, const ops::Attention& op);
   void run(const Batch& batch, const ops::SelectRows& op);
   void run(const Batch& batch, const ops::Softcap& op);
+  void run(const Batch& batch, const ops::Route& op);
+  void run(const Batch& batch, const ops::Experts& op);
+  void run(const Batch& batch, const ops::DeltaNet& op);
 
   std::span<float> row(ValueId value, size_t row) const {
     return {memory_.row(value, row), graph_.values[value].width};
@@ -39,16 +44,32 @@ class ReferenceExecutor final : public Executor {
   template <typename Use>
   void project(const Projection& projection, size_t rows, const Use& use);
 
-  // A position's keys for every head, then its values.
-  std::span<uint16_t> stored(StateId state, const Sequence& sequence, size_t position) const;
+  // One row of a matrix times `x`.
+  double multiply(MatrixId matrix, size_t row, std::span<const float> x);
+
+  // A position holds its keys for every head, then its values.
+  enum class Cached { kKey, kValue };
+  struct CachedHead {
+    const FormatInfo& format;
+    std::byte* blocks;
+    std::span<float> floats;  // room in `line_` for whole blocks
+  };
+  CachedHead cached(StateId state, const Sequence& sequence, size_t position, Cached part, size_t kv_head);
+
+  // Puts row `r` through the convolution, into `hidden_`, and moves the history on.
+  void convolve(const ops::DeltaNet& op, size_t r, std::span<float> history);
+  void update_head(const ops::DeltaNet& op, size_t r, size_t head, std::span<float> matrix);
 
   const Graph& graph_;
   HostMemory memory_;
   std::vector<PageBuffer> matrices_;  // as the file has them
   std::vector<float> inputs_;
-  std::vector<float> line_;  // one row of a matrix, or of keys
+  std::vector<float> line_;  // one row of a matrix, or one head of the cache
   std::vector<float> turns_;
-  std::vector<double> weights_;  // of one query's keys
+  std::vector<float> hidden_;     // an op's results for one row, on their way
+  std::vector<float> recurrent_;  // one layer's state
+  std::vector<double> sums_;      // of one row
+  std::vector<double> weights_;   // of one query's keys
 };
 
 }  // namespace tovrin::reference
