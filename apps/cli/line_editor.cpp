@@ -134,7 +134,9 @@ LineEditor::LineEditor(const std::filesystem::path& history_file) : state_(std::
 
 LineEditor::~LineEditor() = default;
 
-std::optional<std::string> LineEditor::read() {
+std::optional<std::string> LineEditor::read(const std::string& draft) {
+  // As a paste, its line ends and tabs are text and not keys.
+  if (!draft.empty()) el_push(state_->editor.get(), ("\x1b[200~" + draft + "\x1b[201~").c_str());
   std::string message;
   state_->prompt = "> ";
   state_->abandoned = false;

@@ -15,8 +15,8 @@ class LineEditor {
   explicit LineEditor(const std::filesystem::path& history_file);
   ~LineEditor();
 
-  // The next message, which is empty after Ctrl-C. None after Ctrl-D.
-  std::optional<std::string> read();
+  // The next message, which is empty after Ctrl-C. None after Ctrl-D. It starts out as `draft`.
+  std::optional<std::string> read(const std::string& draft = "");
 
   struct State;
 

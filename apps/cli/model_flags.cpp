@@ -18,12 +18,6 @@ std::vector<std::string_view> quantize_targets() {
   return names;
 }
 
-void check_cache_types(const std::string& list) {
-  for (const std::string_view type : split(list, ',')) {
-    if (!equal_ignoring_case(type, "f16")) fail("this version keeps the attention cache in f16 only, not '{}'", type);
-  }
-}
-
 // The readers advise downloading a damaged file again, which only `pull` does for a model in the cache.
 template <typename Open>
 auto with_repair_advice(const std::filesystem::path& path, const std::string& name, Open open) {
@@ -56,8 +50,6 @@ std::vector<Flag> plan_flags(ModelFlags& flags) {
       {"--quantize", "FORMAT", "Convert float weights while loading: Q8_0 or Q4_0",
        [&flags](const std::string& value) { flags.quantize = find_format(parse_choice(value, quantize_targets())); }},
       {"-c,--ctx-size", "N", "Tokens of context", store_count(flags.options.context, 0, kMaxContext)},
-      {"-ctk,--cache-type-k", "TYPE", "Format of the cached keys: f16", check_cache_types},
-      {"-ctv,--cache-type-v", "TYPE", "Format of the cached values: f16", check_cache_types},
   };
 }
 
@@ -71,11 +63,21 @@ std::vector<Flag> model_flags(ModelFlags& flags) {
          flags.options.threads = value == "-1" ? 0 : parse_count(value, 0, kMaxThreads);
        }},
       {"-b,--batch-size", "N", "Tokens in a step; 512 by default", store_count(flags.options.batch, 1, kMaxBatch)},
+      {"-ctk,--cache-type-k", "TYPE", "Format of the cached keys: f16 or q8_0",
+       [&flags](const std::string& value) { flags.options.key_format = parse_cache_format(value); }},
+      {"-ctv,--cache-type-v", "TYPE", "Format of the cached values: f16 or q8_0",
+       [&flags](const std::string& value) { flags.options.value_format = parse_cache_format(value); }},
+      {"--snapshots", "N", "Earlier positions that recurrent or sliding-window state can return to",
+       store_count(flags.options.snapshots, 1, kMaxSnapshots)},
       {"-ngl,--gpu-layers,--n-gpu-layers", "N", "Layers on the GPU",
        [&flags](const std::string& value) { flags.gpu_layers = parse_gpu_layers(value); }},
   });
   return all.flags;
 }
+
+WeightFormat parse_cache_format(std::string_view text) { return *find_format(parse_choice(text, {"f16", "q8_0"})); }
+
+std::string cache_format_name(WeightFormat format) { return to_lower(format_info(format).name); }
 
 size_t parse_gpu_layers(std::string_view text) {
   return text == "all" || text == "auto" ? SIZE_MAX : parse_limit(text);

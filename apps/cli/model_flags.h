@@ -26,11 +26,15 @@ struct ModelFlags {
 // The first argument, and -m.
 std::vector<Flag> model_name_flags(std::string& name);
 
-// --device, --cpu-isa, --quantize, -c, -ctk and -ctv.
+// --device, --cpu-isa, --quantize and -c.
 std::vector<Flag> plan_flags(ModelFlags& flags);
 
-// Both of those, with -t, -b and -ngl.
+// Both of those, with -t, -b, -ctk, -ctv, --snapshots and -ngl.
 std::vector<Flag> model_flags(ModelFlags& flags);
+
+// "f16" or "q8_0"
+WeightFormat parse_cache_format(std::string_view text);
+std::string cache_format_name(WeightFormat format);
 
 // A count, or SIZE_MAX for all of them.
 size_t parse_gpu_layers(std::string_view text);

@@ -38,6 +38,11 @@ bool Conversation::retract_answer() {
   return true;
 }
 
+void Conversation::retract_question(size_t back) {
+  TOVRIN_ASSERT(back <= turns_.size());
+  turns_.resize(turns_.size() - back);
+}
+
 Conversation::Fitted Conversation::fit(size_t context, size_t max_tokens) {
   TOVRIN_ASSERT(!turns_.empty() && !turns_.back().answer);
   const size_t reserve = std::min({max_tokens, context / 4, kMaxReplyReserve});
@@ -55,7 +60,17 @@ Conversation::Fitted Conversation::fit(size_t context, size_t max_tokens) {
   }
   // Templates rewrite earlier replies, and the generation prompt with them. What comes before it stays.
   fitted.prompt.shared_tokens = common_prefix(fitted.prompt.tokens, encode(turns_, false));
+  fitted.prompt.tokens_before_question = tokens_before_question(fitted.prompt.tokens);
   return fitted;
+}
+
+// Only the template knows where it puts the question, so ask it another. The last token that the two have in common is
+// left out: a third question might merge with it.
+size_t Conversation::tokens_before_question(std::span<const Token> prompt) const {
+  std::vector<Turn> edited = turns_;
+  std::string& question = edited.back().question;
+  question.insert(0, question.find('?') == question.find_first_not_of(" \t\n") ? "! " : "? ");
+  return std::max<size_t>(common_prefix(prompt, encode(edited, true)), 1) - 1;
 }
 
 std::vector<Token> Conversation::encode(std::span<const Turn> turns, bool add_generation_prompt) const {

@@ -31,6 +31,13 @@ class Conversation {
 
   // Takes back the last answer, so that its question is open again. False if nothing has been asked.
   bool retract_answer();
+
+  // Questions count back from the last, which is 1.
+  size_t questions() const { return turns_.size(); }
+  const std::string& question(size_t back) const { return turns_.at(turns_.size() - back).question; }
+
+  // Forgets that question and everything after it.
+  void retract_question(size_t back);
   void clear() { turns_.clear(); }
 
   // The prompt for the open question. Where that would leave too little of the context for a reply of up to
@@ -43,6 +50,7 @@ class Conversation {
     std::optional<std::string> answer;
   };
 
+  size_t tokens_before_question(std::span<const Token> prompt) const;
   std::vector<Token> encode(std::span<const Turn> turns, bool add_generation_prompt) const;
 
   std::shared_ptr<const Tokenizer> tokenizer_;

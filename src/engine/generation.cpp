@@ -5,7 +5,6 @@
 #include <chrono>
 
 #include "base/error.h"
-#include "engine/session.h"
 
 namespace tovrin {
 namespace {
@@ -20,19 +19,17 @@ size_t token_budget(const Prompt& prompt, size_t max_tokens, size_t context) {
   return std::min(max_tokens, context - prompt.tokens.size() + 1);
 }
 
-// Feeds the rest of the prompt, with a snapshot where later prompts will part from it.
+// Feeds the rest of the prompt, with snapshots where later prompts may part from it.
 std::span<const float> feed_prompt(Session& session, const Prompt& prompt, const Progress& progress) {
   const size_t reused = session.tokens().size();
-  const size_t shared = std::min(prompt.shared_tokens, prompt.tokens.size() - 1);
-  if (shared > 0 && shared >= reused) session.snapshot(shared - reused);
+  for (const size_t fork : {prompt.tokens_before_question, prompt.shared_tokens}) {
+    const size_t position = std::min(fork, prompt.tokens.size() - 1);
+    if (position >= reused) session.snapshot(position - reused);
+  }
   return session.feed(std::span(prompt.tokens).subspan(reused), progress);
 }
 
 }  // namespace
-
-size_t common_prefix(std::span<const Token> a, std::span<const Token> b) {
-  return static_cast<size_t>(std::ranges::mismatch(a, b).in1 - a.begin());
-}
 
 void check_prompt(const Prompt& prompt, size_t context) {
   if (prompt.tokens.empty()) fail("the prompt has no tokens. Give the model some text to go on");

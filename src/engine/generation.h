@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/progress.h"
+#include "engine/session.h"
 #include "formats/checkpoint.h"
 #include "sampling/loop_detector.h"
 #include "sampling/sampler.h"
@@ -18,16 +19,12 @@
 
 namespace tovrin {
 
-class Session;
-
 struct Prompt {
   std::vector<Token> tokens;
   size_t shared_tokens = 0;     // how many of them later prompts should start with too; the session can return there
   bool continues_text = false;  // the reply goes on from the prompt's last word, so a space at its start is kept
+  size_t tokens_before_question = 0;  // what stays if the last message is edited; the session can return there too
 };
-
-// The number of tokens that both start with.
-size_t common_prefix(std::span<const Token> a, std::span<const Token> b);
 
 // Refuses a prompt that is empty or longer than the context.
 void check_prompt(const Prompt& prompt, size_t context);

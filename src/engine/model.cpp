@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "engine/profile.h"
 #include "engine/session.h"
 #include "engine/tripwire.h"
 #include "models/models.h"
@@ -10,10 +11,6 @@
 
 namespace tovrin {
 namespace {
-
-std::unique_ptr<Backend> open_backend(const ModelOptions& options) {
-  return open_backend(DeviceRequest{options.device, options.cpu_isa, options.threads});
-}
 
 Graph record_graph(const Checkpoint& checkpoint, const ModelOptions& options) {
   for (const WeightFormat format : {options.key_format, options.value_format}) {
@@ -29,25 +26,20 @@ Graph record_graph(const Checkpoint& checkpoint, const ModelOptions& options) {
   return graph;
 }
 
-Plan make_plan(const Graph& graph, const Backend& backend, const Checkpoint& checkpoint, const ModelOptions& options) {
-  return make_plan(graph, backend,
-                   {.limits = {options.context, options.batch, options.outputs, options.sequences, options.snapshots},
-                    .trained_context = checkpoint.settings.trained_context,
-                    .memory_bytes = options.memory_bytes});
-}
-
 }  // namespace
 
-Plan plan_model(const Checkpoint& checkpoint, const ModelOptions& options) {
-  return make_plan(record_graph(checkpoint, options), *open_backend(options), checkpoint, options);
-}
+PlannedModel::PlannedModel(const Checkpoint& checkpoint, const ModelOptions& options)
+    : graph(record_graph(checkpoint, options)),
+      backend(open_backend({options.device, options.cpu_isa, options.threads})),
+      plan(make_plan(graph, *backend,
+                     {.limits = {options.context, options.batch, options.outputs, options.sequences, options.snapshots},
+                      .trained_context = checkpoint.settings.trained_context,
+                      .memory_bytes = options.memory_bytes})) {}
 
-Model::Model(const Checkpoint& checkpoint, const ModelOptions& options, const Progress& progress)
-    : graph_(record_graph(checkpoint, options)) {
-  const std::unique_ptr<Backend> backend = open_backend(options);
-  plan_ = make_plan(graph_, *backend, checkpoint, options);
-  if (!plan_.fits()) fail("{}", explain_shortfall(graph_, *backend, plan_));
-  executor_ = backend->load(graph_, plan_, progress);
+Model::Model(PlannedModel planned, const Progress& progress)
+    : graph_(std::move(planned.graph)), plan_(std::move(planned.plan)) {
+  if (!plan_.fits()) fail("{}", explain_shortfall(graph_, *planned.backend, plan_));
+  executor_ = planned.backend->load(graph_, plan_, progress);
   for (const PoolShape& shape : plan_.pools) pools_.emplace_back(shape);
   if (plan_.slots > 0) slots_.emplace(PoolShape{.pages = plan_.slots});
   batch_.rows.reserve(plan_.limits.batch);
@@ -75,24 +67,16 @@ void Model::check(std::span<const Chunk> chunks) const {
   }
 }
 
-void Model::run_batch(const Progress& progress) {
-  const std::vector<Op>& ops = graph_.ops;
-  if (!progress) return executor_->run(batch_, ops);
-  for (auto first = ops.begin(); first != ops.end();) {
-    progress("reading the prompt", static_cast<uint64_t>(first - ops.begin()), ops.size());
-    const auto last = std::find_if(first, ops.end(), [&](const Op& op) { return op.layer != first->layer; });
-    executor_->run(batch_, {first, last});
-    first = last;
-  }
+void Model::run_ops(std::span<const Op> ops) {
+  if (profile_) return profile_->run(*executor_, batch_, ops);
+  executor_->run(batch_, ops);
 }
 
-std::span<const float> Model::step(std::span<const Chunk> chunks, const Progress& progress) {
-  check(chunks);
+void Model::run(std::span<const Chunk> chunks, const Progress& progress) {
   batch_.rows.clear();
   batch_.outputs.clear();
   for (const Chunk& chunk : chunks) {
     Sequence& sequence = chunk.session->sequence_;
-    chunk.session->tentative_.clear();
     sequence.reserve(chunk.tokens.size());
     for (size_t i = 0; i < chunk.tokens.size(); ++i) {
       if (i + chunk.outputs >= chunk.tokens.size()) batch_.outputs.push_back(batch_.rows.size());
@@ -100,8 +84,33 @@ std::span<const float> Model::step(std::span<const Chunk> chunks, const Progress
     }
   }
 
-  run_batch(progress);
+  const std::vector<Op>& ops = graph_.ops;
+  for (auto first = ops.begin(), last = ops.end(); first != ops.end(); first = last) {
+    if (progress) {
+      progress("reading the prompt", static_cast<uint64_t>(first - ops.begin()), ops.size());
+      last = std::find_if(first, ops.end(), [&](const Op& op) { return op.layer != first->layer; });
+    }
+    run_ops({first, last});
+  }
   check_finite(graph_, *executor_, batch_);
+}
+
+// After part of a chunk was committed, recurrent state may stand at an earlier slot. The tokens since then are fewer
+// than a step.
+void Model::catch_up(Session& session) {
+  const Chunk chunk{&session, session.tokens().subspan(session.sequence_.length())};
+  if (chunk.tokens.empty()) return;
+  run({&chunk, 1}, {});
+  session.sequence_.commit(chunk.tokens.size());
+}
+
+std::span<const float> Model::step(std::span<const Chunk> chunks, const Progress& progress) {
+  check(chunks);
+  for (const Chunk& chunk : chunks) {
+    chunk.session->tentative_.clear();
+    catch_up(*chunk.session);
+  }
+  run(chunks, progress);
   for (const Chunk& chunk : chunks) chunk.session->tentative_.assign(chunk.tokens.begin(), chunk.tokens.end());
   return executor_->read(batch_, graph_.logits);
 }

@@ -13,6 +13,7 @@
 
 namespace tovrin {
 
+class Profile;
 class Session;
 
 struct ModelOptions {
@@ -29,8 +30,18 @@ struct ModelOptions {
   WeightFormat value_format = WeightFormat::F16;
 };
 
-// Works out memory and kernels without reading a weight. A plan that does not fit is returned too.
-Plan plan_model(const Checkpoint& checkpoint, const ModelOptions& options);
+// Everything that is worked out before a weight is read. The plan may not fit.
+struct PlannedModel {
+  PlannedModel(const Checkpoint& checkpoint, const ModelOptions& options);
+
+  Graph graph;
+  std::unique_ptr<Backend> backend;
+  Plan plan;
+};
+
+inline Plan plan_model(const Checkpoint& checkpoint, const ModelOptions& options) {
+  return PlannedModel(checkpoint, options).plan;
+}
 
 // One sequence's share of a step.
 struct Chunk {
@@ -43,10 +54,13 @@ struct Chunk {
 class Model {
  public:
   // Refuses a model that does not fit, with the figures and the settings that would.
-  Model(const Checkpoint& checkpoint, const ModelOptions& options, const Progress& progress = {});
+  explicit Model(PlannedModel planned, const Progress& progress = {});
+  Model(const Checkpoint& checkpoint, const ModelOptions& options, const Progress& progress = {})
+      : Model(PlannedModel(checkpoint, options), progress) {}
   Model(const Model&) = delete;
   Model& operator=(const Model&) = delete;
 
+  const Graph& graph() const { return graph_; }
   const Plan& plan() const { return plan_; }
   size_t vocabulary_size() const { return graph_.vocabulary_size; }
 
@@ -55,11 +69,16 @@ class Model {
   // is told between layers.
   std::span<const float> step(std::span<const Chunk> chunks, const Progress& progress = {});
 
+  // Later steps are timed into `profile`, which was made for this model's graph. Null ends that.
+  void set_profile(std::shared_ptr<Profile> profile) { profile_ = std::move(profile); }
+
  private:
   friend class Session;
 
   void check(std::span<const Chunk> chunks) const;
-  void run_batch(const Progress& progress);
+  void catch_up(Session& session);
+  void run(std::span<const Chunk> chunks, const Progress& progress);
+  void run_ops(std::span<const Op> ops);
 
   Graph graph_;
   Plan plan_;
@@ -67,6 +86,7 @@ class Model {
   std::vector<PagePool> pools_;
   std::optional<PagePool> slots_;
   Batch batch_;
+  std::shared_ptr<Profile> profile_;
 };
 
 }  // namespace tovrin

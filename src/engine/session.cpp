@@ -2,9 +2,13 @@
 
 #include <algorithm>
 
-#include "base/arithmetic.h"
+#include "base/error.h"
 
 namespace tovrin {
+
+size_t common_prefix(std::span<const Token> a, std::span<const Token> b) {
+  return static_cast<size_t>(std::ranges::mismatch(a, b).in1 - a.begin());
+}
 
 Session::Session(std::shared_ptr<Model> model)
     : model_(std::move(model)),
@@ -46,15 +50,17 @@ void Session::commit(size_t count) {
 }
 
 size_t Session::rewind(size_t position) {
+  position = std::min(position, tokens_.size());
+  const bool keeps_state = position >= sequence_.length();
   sequence_.rewind(position);
-  tokens_.resize(sequence_.length());
+  tokens_.resize(keeps_state ? position : sequence_.length());
   tentative_.clear();
   return tokens_.size();
 }
 
 size_t Session::reuse_prefix(std::span<const Token> prompt) {
   if (!prompt.empty()) prompt = prompt.first(prompt.size() - 1);
-  return rewind(static_cast<size_t>(std::ranges::mismatch(tokens_, prompt).in1 - tokens_.begin()));
+  return rewind(common_prefix(tokens_, prompt));
 }
 
 void Session::snapshot(size_t ahead) {

@@ -9,7 +9,10 @@
 
 namespace tovrin {
 
-// One sequence of tokens and its attention state. Keeps its model alive.
+// The number of tokens that both start with.
+size_t common_prefix(std::span<const Token> a, std::span<const Token> b);
+
+// One sequence of tokens and its state. Keeps its model alive.
 class Session {
  public:
   explicit Session(std::shared_ptr<Model> model);
@@ -23,7 +26,8 @@ class Session {
   // context. If `progress` cancels, the steps done so far are kept.
   std::span<const float> feed(std::span<const Token> tokens, const Progress& progress = {});
 
-  // Keeps the first `count` tokens of this session's chunk in the last step.
+  // Keeps the first `count` tokens of this session's chunk in the last step. Recurrent state cannot be cut short, so
+  // if that is only a part, the session's next step starts by running those tokens again.
   void commit(size_t count);
 
   // Goes back to the latest position, at most `position`, that the state can return to, and returns it.
@@ -32,7 +36,8 @@ class Session {
   // Rewinds to the longest usable prefix of `prompt` that leaves a token to feed, and returns its length.
   size_t reuse_prefix(std::span<const Token> prompt);
 
-  // Makes sure that a later rewind can return to the position `ahead` tokens from now. The oldest snapshots give way.
+  // Makes sure that a later rewind can return to the position `ahead` tokens from now. Past the planned number,
+  // older snapshots are thinned.
   void snapshot(size_t ahead = 0);
 
  private:
@@ -42,7 +47,7 @@ class Session {
 
   std::shared_ptr<Model> model_;
   Sequence sequence_;
-  std::vector<Token> tokens_;
+  std::vector<Token> tokens_;  // may run ahead of `sequence_`, after a part of a chunk was committed
   std::vector<Token> tentative_;
 };
 

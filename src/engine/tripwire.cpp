@@ -23,6 +23,17 @@ std::span<const float> last_result(const Graph& graph, Executor& executor, const
   return {};
 }
 
+std::string_view advice_for(const Graph& graph, const Op& op) {
+  const auto* attention = std::get_if<ops::Attention>(&op.action);
+  if (attention == nullptr) return "The model's weights are probably damaged: download or convert it again";
+  const AttentionState& state = graph.states[attention->state];
+  return state.key_format == WeightFormat::F16 || state.value_format == WeightFormat::F16
+             ? "A key or value is beyond the range of the fp16 cache: the model is damaged, or needs -ctk q8_0 -ctv "
+               "q8_0, which reach 127 times as far"
+             : "A key or value is beyond the range of the q8_0 cache: the model is damaged, or needs an engine with a "
+               "wider cache";
+}
+
 }  // namespace
 
 void check_finite(const Graph& graph, Executor& executor, const Batch& batch) {
@@ -31,10 +42,7 @@ void check_finite(const Graph& graph, Executor& executor, const Batch& batch) {
     executor.run(batch, {&op, 1});
     if (std::ranges::all_of(op.outputs(), [&](ValueId value) { return all_finite(executor.read(batch, value)); }))
       continue;
-    fail("the logits are NaN or infinite, starting in {}. {}", graph.describe(op),
-         op.kind() == OpKind::kAttention ? "A key or value is beyond the range of the fp16 cache: the model is "
-                                           "damaged, or needs an engine with a wider cache"
-                                         : "The model's weights are probably damaged: download or convert it again");
+    fail("the logits are NaN or infinite, starting in {}. {}", graph.describe(op), advice_for(graph, op));
   }
   fail("the logits were NaN or infinite, but not when the step ran again. This points to unstable hardware");
 }

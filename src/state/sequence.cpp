@@ -57,11 +57,11 @@ void Sequence::commit(size_t count) {
 }
 
 void Sequence::rewind(size_t position) {
+  std::erase_if(snapshots_, [&](size_t snapshot) { return snapshot > position; });
   position = std::min(position, length_);
   if (slot_pool_ != nullptr) position = last_slot_within(position);  // Whatever holds a slot holds its window too.
   while (!has_window_at(position)) position = (position - 1) / kPageTokens * kPageTokens;
   length_ = position;
-  std::erase_if(snapshots_, [&](size_t snapshot) { return snapshot > length_; });
   release_unneeded();
 }
 

@@ -42,7 +42,8 @@ class Sequence {
   // Keeps the first `count` tentative positions. With recurrent state, keeps them only as far as the last with a slot.
   void commit(size_t count);
 
-  // Goes back to the latest position, at most `position`, whose state is still there.
+  // Goes back to the latest position, at most `position`, whose state is still there. Snapshots past
+  // `position` are dropped.
   void rewind(size_t position);
 
   // Keeps what a rewind to `position` will need. It may lie ahead, so that a step need not end there. Past the limit,

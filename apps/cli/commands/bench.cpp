@@ -5,6 +5,7 @@
 #include <ctime>
 #include <random>
 
+#include "base/arithmetic.h"
 #include "cli/commands/bench_report.h"
 #include "cli/values.h"
 #include "engine/session.h"
@@ -18,11 +19,13 @@ constexpr size_t kMaxTests = 100'000;
 struct BenchFlags {
   std::vector<std::string> models;
   ModelFlags model;
-  std::vector<size_t> prompts, generations, depths, threads, batches, micro_batches, gpu_layers;
+  std::vector<size_t> prompts, generations, depths, steps, threads, batches, micro_batches, gpu_layers;
   std::vector<BenchTest> prompts_with_generation;
   std::vector<int> flash_attention;
+  std::vector<WeightFormat> key_formats, value_formats;
   size_t repetitions = 5;
   bool warm_up = true;
+  bool profile = false;
   std::string format = "md";
 };
 
@@ -41,7 +44,13 @@ std::vector<BenchTest> tests_of(const BenchFlags& flags) {
   std::vector<BenchTest> tests;
   for (const size_t depth : or_default(flags.depths, 0)) {
     const auto add = [&](size_t prompt, size_t generated) {
-      if (prompt + generated > 0) add_combination(tests, {prompt, generated, depth});
+      if (generated > 0) {
+        for (const size_t step : or_default(flags.steps, 1)) {
+          add_combination(tests, {prompt, round_up(generated, step), depth, step});
+        }
+      } else if (prompt > 0) {
+        add_combination(tests, {prompt, 0, depth});
+      }
     };
     for (const size_t prompt : or_default(flags.prompts, 512)) add(prompt, 0);
     for (const size_t generated : or_default(flags.generations, 128)) add(0, generated);
@@ -51,22 +60,42 @@ std::vector<BenchTest> tests_of(const BenchFlags& flags) {
   return tests;
 }
 
-// A step has the smaller of -b and -ub. Either one alone sets it.
-std::vector<BenchSetup> setups_of(const BenchFlags& flags) {
-  std::vector<BenchSetup> setups;
-  for (const size_t gpu_layers : or_default(flags.gpu_layers, 0)) {
-    for (const size_t batch : or_default(flags.batches, 0)) {
-      for (const size_t micro_batch : or_default(flags.micro_batches, batch > 0 ? batch : ModelOptions().batch)) {
-        for (const int flash_attention : or_default(flags.flash_attention, -1)) {
-          for (const size_t threads : or_default(flags.threads, 0)) {
-            add_combination(setups,
-                            {gpu_layers, batch > 0 ? batch : micro_batch, micro_batch, flash_attention, threads});
-          }
-        }
-      }
+// Replaces each setup with one for each of `values`.
+template <typename Value>
+void vary(std::vector<BenchSetup>& setups, Value BenchSetup::* member, const std::vector<Value>& values) {
+  if (values.empty()) return;
+  for (BenchSetup setup : std::exchange(setups, {})) {
+    for (const Value& value : values) {
+      setup.*member = value;
+      add_combination(setups, setup);
     }
   }
+}
+
+// A step has the smaller of -b and -ub. Either one alone sets it.
+std::vector<BenchSetup> setups_of(const BenchFlags& flags) {
+  std::vector<BenchSetup> setups(1);
+  vary(setups, &BenchSetup::gpu_layers, flags.gpu_layers);
+  vary(setups, &BenchSetup::batch, flags.batches);
+  vary(setups, &BenchSetup::micro_batch, flags.micro_batches);
+  vary(setups, &BenchSetup::key_format, flags.key_formats);
+  vary(setups, &BenchSetup::value_format, flags.value_formats);
+  vary(setups, &BenchSetup::flash_attention, flags.flash_attention);
+  vary(setups, &BenchSetup::threads, flags.threads);
+  for (BenchSetup& setup : setups) {
+    if (setup.micro_batch == 0) setup.micro_batch = setup.batch > 0 ? setup.batch : ModelOptions().batch;
+    if (setup.batch == 0) setup.batch = setup.micro_batch;
+  }
   return setups;
+}
+
+size_t longest_step(const std::vector<BenchTest>& tests, const std::vector<BenchSetup>& setups) {
+  const size_t step = std::ranges::max(tests, {}, &BenchTest::step).step;
+  for (const BenchSetup& setup : setups) {
+    const size_t batch = std::min(setup.batch, setup.micro_batch);
+    if (step > batch) throw UsageError(fmt::format("--step {} is more than the batch of {}. Raise -b", step, batch));
+  }
+  return step;
 }
 
 size_t context_for(const std::vector<BenchTest>& tests, size_t requested) {
@@ -78,23 +107,31 @@ size_t context_for(const std::vector<BenchTest>& tests, size_t requested) {
   return std::max(needed, requested);
 }
 
-// All the weights, less an embedding table that is not also the output matrix: a token reads one row of that.
-uint64_t bytes_per_token(const Checkpoint& checkpoint) {
+// All the weights, less the experts that a token does not use, and less an embedding table that is not also the output
+// matrix: a token reads one row of that.
+uint64_t bytes_per_token(const Checkpoint& checkpoint, const Graph& graph) {
   const auto embedding = checkpoint.tensors.find("token_embd.weight");
   const bool looked_up_only = embedding != checkpoint.tensors.end() && checkpoint.tensors.contains("output.weight");
-  return weight_totals(checkpoint).bytes - (looked_up_only ? embedding->second.bytes() : 0);
+  uint64_t bytes = weight_totals(checkpoint).bytes - (looked_up_only ? embedding->second.bytes() : 0);
+  for (const Tensor& matrix : graph.matrices) {
+    if (matrix.experts > 1)
+      bytes -= matrix.bytes() / matrix.experts * (matrix.experts - checkpoint.settings.experts.used);
+  }
+  return bytes;
 }
 
 // A loaded model, and the session that its tests share.
 class Bench {
  public:
-  Bench(const Checkpoint& checkpoint, const ModelOptions& options, Console& console)
-      : options_(options), session_(std::make_shared<Model>(checkpoint, options, console.progress())) {}
+  Bench(PlannedModel planned, ModelOptions options, Console& console)
+      : options_(std::move(options)), session_(std::make_shared<Model>(std::move(planned), console.progress())) {}
 
   bool serves(const ModelOptions& options) const {
-    return options.threads == options_.threads && options.batch == options_.batch;
+    return options.threads == options_.threads && options.batch == options_.batch &&
+           options.key_format == options_.key_format && options.value_format == options_.value_format;
   }
 
+  const Graph& graph() const { return session_.model().graph(); }
   const DeviceProfile& device() const { return session_.model().plan().device; }
 
   // The depth is filled once, and each later run returns to it.
@@ -104,17 +141,22 @@ class Bench {
     if (depth > 0) session_.snapshot();
   }
 
-  uint64_t time_ns(size_t prompt_length, size_t generated_length, const Interrupts& interrupts) {
+  uint64_t time_ns(const BenchTest& test, const Interrupts& interrupts, std::shared_ptr<Profile> profile = {}) {
     const Progress check = [&](std::string_view, uint64_t, uint64_t) { interrupts.check(); };
-    const std::vector<Token> prompt = random_tokens(prompt_length);
-    const std::vector<Token> generated = random_tokens(generated_length);
+    const std::vector<Token> prompt = random_tokens(test.prompt);
+    const std::vector<Token> generated = random_tokens(test.generated);
+    session_.model().set_profile(std::move(profile));
     const auto start = std::chrono::steady_clock::now();
     if (!prompt.empty()) session_.feed(prompt, check);
-    for (const Token& token : generated) {
+    for (size_t done = 0; done < generated.size(); done += test.step) {
       interrupts.check();
-      session_.feed({&token, 1});
+      const Chunk chunk{&session_, std::span(generated).subspan(done, test.step), test.step};
+      session_.model().step({&chunk, 1});
+      session_.commit(test.step);
     }
-    return static_cast<uint64_t>(std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count());
+    const std::chrono::nanoseconds time = std::chrono::steady_clock::now() - start;
+    session_.model().set_profile({});
+    return static_cast<uint64_t>(time.count());
   }
 
  private:
@@ -129,19 +171,22 @@ class Bench {
   std::minstd_rand random_{std::random_device()()};
 };
 
-std::vector<uint64_t> measure(Bench& bench, const BenchTest& test, const BenchFlags& flags, Console& console) {
+void measure(Bench& bench, const BenchFlags& flags, BenchResult& result, Console& console) {
+  const BenchTest& test = result.test;
   if (flags.warm_up) {
+    // Two steps, since recurrent state takes turns between two slots.
     bench.go_to_depth(test.depth, console.progress());
-    bench.time_ns(test.prompt, std::min<size_t>(test.generated, 1), console.interrupts());
+    bench.time_ns({test.prompt, std::min(test.generated, 2 * test.step), test.depth, test.step}, console.interrupts());
   }
-  std::vector<uint64_t> samples;
+  const std::shared_ptr<Profile> profile = flags.profile ? std::make_shared<Profile>(bench.graph()) : nullptr;
   const Progress progress = console.progress();
-  while (samples.size() < flags.repetitions) {
+  result.samples_ns.clear();
+  while (result.samples_ns.size() < flags.repetitions) {
     bench.go_to_depth(test.depth, progress);
-    progress("measuring", samples.size(), flags.repetitions);
-    samples.push_back(bench.time_ns(test.prompt, test.generated, console.interrupts()));
+    progress("measuring", result.samples_ns.size(), flags.repetitions);
+    result.samples_ns.push_back(bench.time_ns(test, console.interrupts(), profile));
   }
-  return samples;
+  if (profile) result.profile = profile->groups();
 }
 
 // So that a mistake in the last name does not wait for the first model's tests.
@@ -161,30 +206,35 @@ void measure_all(const BenchFlags& flags, BenchReport& report, Console& console)
   const std::vector<BenchSetup> setups = setups_of(flags);
   ModelOptions options = flags.model.options;
   options.context = context_for(tests, options.context);
+  options.outputs = longest_step(tests, setups);
+  options.snapshots = 1;  // at the depth
   const std::vector<Checkpoint> checkpoints = open_models(flags, console);
 
   const Interrupts::Deferral so_that_finished_tests_are_reported(console.interrupts());
   std::string device_line;
   for (size_t i = 0; i < checkpoints.size(); ++i) {
     const Checkpoint& checkpoint = checkpoints[i];
-    BenchResult result{flags.models[i], checkpoint.settings.architecture, weight_totals(checkpoint),
-                       bytes_per_token(checkpoint)};
+    BenchResult result{flags.models[i], checkpoint.settings.architecture, weight_totals(checkpoint)};
     std::optional<Bench> bench;
     for (const BenchSetup& setup : setups) {
       options.threads = setup.threads;
       options.batch = std::min(setup.batch, setup.micro_batch);
+      options.key_format = setup.key_format;
+      options.value_format = setup.value_format;
       if (!bench || !bench->serves(options)) {
         bench.reset();
-        const std::string line = describe(plan_model(checkpoint, options).device);
+        PlannedModel planned(checkpoint, options);
+        const std::string line = describe(planned.plan.device);
         if (std::exchange(device_line, line) != line) console.note("device " + line);
-        bench.emplace(checkpoint, options, console);
+        result.bytes_per_token = bytes_per_token(checkpoint, planned.graph);
+        bench.emplace(std::move(planned), options, console);
       }
       result.device = bench->device();
       result.setup = setup;
       for (const BenchTest& test : tests) {
         result.test = test;
         result.start_time = std::time(nullptr);
-        result.samples_ns = measure(*bench, test, flags, console);
+        measure(*bench, flags, result, console);
         report.add(result);
       }
     }
@@ -193,8 +243,17 @@ void measure_all(const BenchFlags& flags, BenchReport& report, Console& console)
 
 void run_bench(const BenchFlags& flags, Console& console) {
   require_model_name(flags.models.empty() ? "" : flags.models.front());
-  const BenchReport::Columns columns = {!flags.gpu_layers.empty(), !flags.batches.empty(), !flags.micro_batches.empty(),
-                                        !flags.flash_attention.empty()};
+  if (flags.profile && flags.format == "csv") throw UsageError("--profile goes with -o md, json or jsonl");
+  const auto has_8_bits = [](const std::vector<WeightFormat>& list) {
+    return std::ranges::count(list, WeightFormat::Q8_0) > 0;
+  };
+  const BenchReport::Columns columns = {
+      .gpu_layers = !flags.gpu_layers.empty(),
+      .batch = !flags.batches.empty(),
+      .micro_batch = !flags.micro_batches.empty(),
+      .flash_attention = !flags.flash_attention.empty(),
+      .cache_formats = has_8_bits(flags.key_formats) || has_8_bits(flags.value_formats),
+      .step = !flags.steps.empty()};
   BenchReport report(flags.format, columns, console);
   try {
     measure_all(flags, report, console);
@@ -210,6 +269,12 @@ auto append_counts(std::vector<size_t>& list, uint64_t least, uint64_t most) {
   return [&list, least, most](const std::string& value) {
     const std::vector<size_t> counts = parse_counts(value, least, most);
     list.insert(list.end(), counts.begin(), counts.end());
+  };
+}
+
+auto append_formats(std::vector<WeightFormat>& list) {
+  return [&list](const std::string& value) {
+    for (const std::string_view item : split(value, ',')) list.push_back(parse_cache_format(item));
   };
 }
 
@@ -258,15 +323,21 @@ Command bench_command() {
            append_counts(flags->generations, 0, kMaxTokens)},
           {"-pg,--prompt-gen", "P,N", "A prompt and a generation, timed together", add_prompt_with_generation},
           {"-d,--n-depth", "LIST", "Tokens already in the context", append_counts(flags->depths, 0, kMaxTokens)},
+          {"--step", "LIST", "Tokens in each step of a generation, with logits for all; 1 by default",
+           append_counts(flags->steps, 1, kMaxBatch)},
           {"-r,--repetitions", "N", "Runs of each test; 5 by default", store_count(flags->repetitions, 1, kMaxTests)},
           {"-t,--threads", "LIST", "Threads; by default, one for each core",
            append_counts(flags->threads, 0, kMaxThreads)},
           {"-b,--batch-size", "LIST", "Tokens in a step; 512 by default", append_counts(flags->batches, 1, kMaxBatch)},
           {"-ub,--ubatch-size", "LIST", "The same; with both, the smaller counts",
            append_counts(flags->micro_batches, 1, kMaxBatch)},
+          {"-ctk,--cache-type-k", "LIST", "Formats of the cached keys: f16 or q8_0",
+           append_formats(flags->key_formats)},
+          {"-ctv,--cache-type-v", "LIST", "Formats of the cached values", append_formats(flags->value_formats)},
           {"-ngl,--n-gpu-layers", "LIST", "Layers on the GPU", add_gpu_layers},
           {"-fa,--flash-attn", "LIST", "on, off or auto; attention is fused in any case", add_flash_attention},
           {"--no-warmup", "", "Skip the untimed first run", store(flags->warm_up, false)},
+          {"--profile", "", "Show each op's time, bandwidth and arithmetic rate", store(flags->profile, true)},
           {"-o,--output", "FORMAT", "md, json, jsonl or csv",
            store_choice(flags->format, {"md", "json", "jsonl", "csv"})},
       },

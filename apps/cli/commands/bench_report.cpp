@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "base/json.h"
+#include "cli/commands/bench_profile.h"
 #include "cli/json_output.h"
 #include "cli/version.h"
 
@@ -37,10 +38,16 @@ std::vector<double> tokens_per_second(const BenchResult& result) {
   return rates;
 }
 
-// Only pure decoding reads the weights once for each token.
+// Only pure decoding, a token at a time, reads the weights once for each token.
 std::optional<double> gigabytes_per_second(const BenchResult& result) {
-  if (result.test.prompt > 0) return std::nullopt;
+  if (result.test.prompt > 0 || result.test.step > 1) return std::nullopt;
   return spread_of(tokens_per_second(result)).mean * static_cast<double>(result.bytes_per_token) / 1e9;
+}
+
+std::optional<double> step_milliseconds(const BenchResult& result) {
+  if (result.test.prompt > 0) return std::nullopt;
+  const size_t steps = result.test.generated / result.test.step;
+  return spread_of(result.samples_ns).mean / 1e6 / static_cast<double>(steps);
 }
 
 std::string model_type(const BenchResult& result) {
@@ -54,6 +61,7 @@ std::string backend_name(const BenchResult& result) {
 std::string test_name(const BenchTest& test) {
   std::string name = test.prompt > 0 ? fmt::format("pp{}", test.prompt) : "";
   if (test.generated > 0) name += fmt::format("{}tg{}", name.empty() ? "" : "+", test.generated);
+  if (test.step > 1) name += fmt::format(" by {}", test.step);
   return test.depth > 0 ? fmt::format("{} @ d{}", name, test.depth) : name;
 }
 
@@ -73,8 +81,8 @@ Json fields_of(const BenchResult& result) {
   fields["n_batch"] = result.setup.batch;
   fields["n_ubatch"] = result.setup.micro_batch;
   fields["n_threads"] = result.device.threads;
-  fields["type_k"] = "f16";
-  fields["type_v"] = "f16";
+  fields["type_k"] = cache_format_name(result.setup.key_format);
+  fields["type_v"] = cache_format_name(result.setup.value_format);
   fields["n_gpu_layers"] = static_cast<int64_t>(result.setup.gpu_layers);
   fields["flash_attn"] = result.setup.flash_attention;
   fields["n_prompt"] = result.test.prompt;
@@ -87,8 +95,12 @@ Json fields_of(const BenchResult& result) {
   fields["stddev_ts"] = speed.deviation;
   const std::optional<double> bandwidth = gigabytes_per_second(result);
   fields["weights_gb_per_s"] = bandwidth ? Json(*bandwidth) : Json();
+  fields["n_step"] = result.test.step;
+  const std::optional<double> step_time = step_milliseconds(result);
+  fields["step_ms"] = step_time ? Json(*step_time) : Json();
   fields["samples_ns"] = result.samples_ns;
   fields["samples_ts"] = tokens_per_second(result);
+  if (!result.profile.empty()) fields["profile"] = profile_json(result);
   return fields;
 }
 
@@ -135,11 +147,24 @@ std::string table_rows(const BenchResult& result, BenchReport::Columns columns, 
   right("threads", 7, result.device.threads);
   if (columns.batch) right("n_batch", 7, result.setup.batch);
   if (columns.micro_batch) right("n_ubatch", 8, result.setup.micro_batch);
+  if (columns.cache_formats) {
+    right("type_k", 6, cache_format_name(result.setup.key_format));
+    right("type_v", 6, cache_format_name(result.setup.value_format));
+  }
   if (columns.flash_attention) right("fa", 3, result.setup.flash_attention);
   right("test", 15, test_name(result.test));
   right("t/s", 20, fmt::format("{:.2f} ± {:.2f}", speed.mean, speed.deviation));
+  const std::optional<double> step_time = step_milliseconds(result);
+  if (columns.step) right("ms/step", 9, step_time ? fmt::format("{:.3f}", *step_time) : "");
   right("GB/s", 7, bandwidth ? fmt::format("{:.1f}", *bandwidth) : "");
   return with_header ? fmt::format("{}\n{}\n{}\n", header, rule, row) : row + '\n';
+}
+
+std::string profile_title(const BenchResult& result) {
+  return fmt::format("{}, {}: {} thread{}, batch {}, cache {} and {}", model_type(result), test_name(result.test),
+                     result.device.threads, result.device.threads == 1 ? "" : "s",
+                     std::min(result.setup.batch, result.setup.micro_batch), cache_format_name(result.setup.key_format),
+                     cache_format_name(result.setup.value_format));
 }
 
 }  // namespace
@@ -156,7 +181,13 @@ void BenchReport::add(const BenchResult& result) {
 
 void BenchReport::finish() {
   if (results_.empty()) return;
-  if (format_ == "md") console_.print(fmt::format("\nbuild: {} ({})\n", build_info().commit, build_info().version));
+  if (format_ == "md") {
+    for (const BenchResult& result : results_) {
+      if (!result.profile.empty())
+        console_.print(fmt::format("\n{}\n\n{}", profile_title(result), profile_table(result)));
+    }
+    console_.print(fmt::format("\nbuild: {} ({})\n", build_info().commit, build_info().version));
+  }
   if (format_ == "json") {
     Json all = Json::array();
     for (const BenchResult& result : results_) all.push_back(fields_of(result));

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cli/model_flags.h"
+#include "engine/profile.h"
 
 namespace tovrin::cli {
 
@@ -16,12 +17,15 @@ struct BenchSetup {
   size_t micro_batch = 0;
   int flash_attention = -1;  // -1 is auto
   size_t threads = 0;
+  WeightFormat key_format = WeightFormat::F16;
+  WeightFormat value_format = WeightFormat::F16;
 };
 
 struct BenchTest {
   size_t prompt = 0;
   size_t generated = 0;
   size_t depth = 0;
+  size_t step = 1;  // tokens in each step of the generation, all with logits; divides `generated`
 };
 
 struct BenchResult {
@@ -34,17 +38,20 @@ struct BenchResult {
   BenchTest test;
   int64_t start_time = 0;  // seconds since 1970
   std::vector<uint64_t> samples_ns;
+  std::vector<OpGroup> profile;  // over all the samples; empty without --profile
 };
 
-// Prints each result as it comes, except as "json", which finish() prints.
+// Prints each result as it comes, except for "json" and the tables of profiles, which finish() prints.
 class BenchReport {
  public:
-  // The table has a column for each of these only if its flag was given.
+  // The table has a column for each of these only if the flags call for it.
   struct Columns {
     bool gpu_layers = false;
     bool batch = false;
     bool micro_batch = false;
     bool flash_attention = false;
+    bool cache_formats = false;
+    bool step = false;
   };
 
   BenchReport(std::string format, Columns columns, Console& console);

@@ -34,7 +34,7 @@ Json settings_json(const Checkpoint& checkpoint) {
   json["architecture"] = settings.architecture;
   json["layers"] = settings.layers;
   json["width"] = settings.width;
-  json["feed_forward_width"] = settings.feed_forward_width;
+  if (settings.experts.count == 0) json["feed_forward_width"] = settings.feed_forward_width;
   json["heads"] = settings.heads;
   json["kv_heads"] = settings.kv_heads;
   json["head_dim"] = settings.head_dim;
@@ -48,6 +48,22 @@ Json settings_json(const Checkpoint& checkpoint) {
     json["window"] = std::ranges::max(settings.windows);
     json["windowed_layers"] = windowed;
     json["window_rope"] = rope_json(settings.window_rope);
+  }
+  if (const ExpertSettings& experts = settings.experts; experts.count > 0) {
+    json["experts"] = {{"count", experts.count},
+                       {"used", experts.used},
+                       {"width", experts.width},
+                       {"shared_width", experts.shared_width},
+                       {"normalize", experts.normalize}};
+  }
+  if (const auto recurrent = std::ranges::count(settings.is_recurrent, true)) {
+    const DeltaNetSettings& net = settings.delta_net;
+    json["recurrent_layers"] = recurrent;
+    json["delta_net"] = {{"key_heads", net.key_heads},
+                         {"value_heads", net.value_heads},
+                         {"key_dim", net.key_dim},
+                         {"value_dim", net.value_dim},
+                         {"taps", net.taps}};
   }
   return json;
 }
@@ -63,7 +79,26 @@ std::vector<const Tensor*> in_layer_order(const Checkpoint& checkpoint) {
   return tensors;
 }
 
-Json report_json(const Checkpoint& checkpoint, const Plan& plan) {
+// [rows, columns], or [experts, rows, columns] for a stack of experts.
+std::vector<size_t> shape_of(const Tensor& tensor, const Graph& graph) {
+  const auto matrix = std::ranges::find(graph.matrices, tensor.name, &Tensor::name);
+  if (matrix == graph.matrices.end() || matrix->experts == 1) return {tensor.rows, tensor.columns};
+  return {matrix->experts, tensor.rows / matrix->experts, tensor.columns};
+}
+
+uint64_t slot_bytes(const PlannedModel& model) {
+  uint64_t bytes = 0;
+  for (const DeltaNetSettings& state : model.graph.recurrent_states) bytes += model.backend->slot_bytes(state);
+  return bytes;
+}
+
+// Full attention can return to any position.
+bool needs_snapshots(const Plan& plan) {
+  return plan.slots > 0 || std::ranges::any_of(plan.pools, [](const PoolShape& pool) { return pool.window > 0; });
+}
+
+Json report_json(const Checkpoint& checkpoint, const ModelOptions& options, const PlannedModel& model) {
+  const Plan& plan = model.plan;
   const WeightTotals weights = weight_totals(checkpoint);
   Json json;
   json["name"] = checkpoint.name;
@@ -75,7 +110,7 @@ Json report_json(const Checkpoint& checkpoint, const Plan& plan) {
   for (const Tensor* tensor : in_layer_order(checkpoint)) {
     json["tensors"].push_back({{"name", tensor->name},
                                {"format", format_info(tensor->format).name},
-                               {"shape", {tensor->rows, tensor->columns}},
+                               {"shape", shape_of(*tensor, model.graph)},
                                {"bytes", tensor->bytes()}});
   }
   for (const WeightTotals& total : totals_by_format(checkpoint)) {
@@ -89,6 +124,11 @@ Json report_json(const Checkpoint& checkpoint, const Plan& plan) {
   planned["threads"] = plan.device.threads;
   planned["context"] = plan.limits.context;
   planned["batch"] = plan.limits.batch;
+  planned["type_k"] = cache_format_name(options.key_format);
+  planned["type_v"] = cache_format_name(options.value_format);
+  planned["snapshots"] = needs_snapshots(plan) ? plan.limits.snapshots : 0;
+  planned["slots"] = plan.slots;
+  planned["slot_bytes"] = slot_bytes(model);
   planned["weight_bytes"] = plan.memory.weight_bytes;
   planned["state_bytes"] = plan.memory.state_bytes;
   planned["arena_bytes"] = plan.memory.arena_bytes;
@@ -108,7 +148,8 @@ std::string plain_text(const Json& value) {
   return fmt::format("{}", fmt::join(members, ", "));
 }
 
-std::string report_text(const Checkpoint& checkpoint, const Plan& plan) {
+std::string report_text(const Checkpoint& checkpoint, const ModelOptions& options, const PlannedModel& model) {
+  const Plan& plan = model.plan;
   const WeightTotals weights = weight_totals(checkpoint);
   std::string text =
       fmt::format("{}\n  {}, {} parameters, {}\n  {}\n", checkpoint.name, checkpoint.container,
@@ -119,8 +160,10 @@ std::string report_text(const Checkpoint& checkpoint, const Plan& plan) {
 
   text += "\nTensors\n";
   for (const Tensor* tensor : in_layer_order(checkpoint)) {
-    text += fmt::format("  {:<36}{:<6}{:>7} x {:<7}{:>11}\n", tensor->name, format_info(tensor->format).name,
-                        tensor->rows, tensor->columns, format_bytes(tensor->bytes()));
+    const std::vector<size_t> shape = shape_of(*tensor, model.graph);
+    text += fmt::format("  {:<38}{:<8}{:>11} x {:<7}{:>11}\n", tensor->name, format_info(tensor->format).name,
+                        fmt::format("{}", fmt::join(shape.begin(), shape.end() - 1, " x ")), shape.back(),
+                        format_bytes(tensor->bytes()));
   }
   text += "\nFormats\n";
   for (const WeightTotals& total : totals_by_format(checkpoint)) {
@@ -136,8 +179,15 @@ std::string report_text(const Checkpoint& checkpoint, const Plan& plan) {
   text += "\nPlan\n";
   add_row("device", describe(plan.device));
   add_row("context", fmt::format("{} tokens, {} in a step", plan.limits.context, plan.limits.batch));
+  add_row("cache", fmt::format("{} keys, {} values", cache_format_name(options.key_format),
+                               cache_format_name(options.value_format)));
+  if (needs_snapshots(plan)) add_row("snapshots", plan.limits.snapshots);
   add_row("weights", format_bytes(plan.memory.weight_bytes));
   add_row("state", format_bytes(plan.memory.state_bytes) + " once the context is full");
+  if (plan.slots > 0) {
+    add_row("", fmt::format("including {} slots of recurrent state, of {} each", plan.slots,
+                            format_bytes(slot_bytes(model))));
+  }
   add_row("working memory", format_bytes(plan.memory.arena_bytes + plan.memory.scratch_bytes));
   add_row("total", fmt::format("{}, which {} the {} available", format_bytes(plan.memory.total_bytes()),
                                plan.fits() ? "fits" : "does not fit", format_bytes(plan.device.memory_bytes)));
@@ -147,8 +197,10 @@ std::string report_text(const Checkpoint& checkpoint, const Plan& plan) {
 void inspect(const InspectFlags& flags, Console& console) {
   const Checkpoint checkpoint =
       open_model(locate_model(flags.model.name, ModelParts::kAll, console), flags.model, console);
-  const Plan plan = plan_model(checkpoint, flags.model.options);
-  console.print(flags.json ? to_text(report_json(checkpoint, plan), 2) + '\n' : report_text(checkpoint, plan));
+  const ModelOptions& options = flags.model.options;
+  const PlannedModel model(checkpoint, options);
+  console.print(flags.json ? to_text(report_json(checkpoint, options, model), 2) + '\n'
+                           : report_text(checkpoint, options, model));
 }
 
 }  // namespace

@@ -11,25 +11,30 @@ namespace {
 
 constexpr std::string_view kHelp =
     "/regenerate  answer the last message again\n"
+    "/edit [N]    change the last message, or the Nth from the end, and go on from there\n"
     "/clear       start a new chat\n"
     "/exit        leave, as Ctrl-D does\n"
     "Ctrl-C stops a reply. For several lines, paste them, press Alt-Enter, or end a line with a backslash.";
 
+std::string_view first_word(std::string_view text) { return text.substr(0, text.find_first_of(" \t\n")); }
+
 // "/usr/bin is what?" is a message, and so is anything that starts with a space.
 bool is_slash_command(std::string_view text) {
   const auto is_letter = [](unsigned char c) { return std::isalpha(c) != 0 || c == '?'; };
-  const std::string_view word = text.substr(0, text.find_first_of(" \t\n"));
+  const std::string_view word = first_word(text);
   return word.starts_with('/') && std::ranges::all_of(word.substr(1), is_letter);
 }
 
-void answer(Runner& runner, Console& console) {
+// False if the question was refused. The chat goes on without it.
+bool answer(Runner& runner, Console& console) {
   Conversation& conversation = *runner.prompter().conversation;
   const size_t context = runner.plan().limits.context;
   Conversation::Fitted fitted;
   try {
     fitted = conversation.fit(context, runner.prompter().settings.max_tokens);
   } catch (const Error& error) {
-    return console.error(error.what());  // The chat goes on without this message.
+    console.error(error.what());
+    return false;
   }
   if (fitted.dropped_turns > 0) {
     console.note(fmt::format("the context of {} tokens is full: dropped the oldest {}", context,
@@ -38,15 +43,36 @@ void answer(Runner& runner, Console& console) {
   Reply reply = runner.reply_and_report(fitted.prompt);
   if (reply.finish_reason != FinishReason::kCancelled || !reply.text.empty())
     conversation.answer(std::move(reply.text));
+  return true;
 }
 
-void obey(std::string_view command, Runner& runner, Console& console) {
+// The chat stays as it was unless the new message is sent and accepted.
+void edit(std::string_view count, LineEditor& editor, Runner& runner, Console& console) {
+  Conversation& conversation = *runner.prompter().conversation;
+  if (conversation.questions() == 0) return console.note("there is nothing to edit yet");
+  size_t back = 1;
+  try {
+    if (!count.empty()) back = parse_count(count, 1, conversation.questions());
+  } catch (const Error& error) {
+    return console.note(fmt::format("/edit counts messages from the end: {}", error.what()));
+  }
+  const std::string message = editor.read(conversation.question(back)).value_or("");
+  if (trimmed(message).empty()) return console.note("nothing was changed");
+  const Conversation before = conversation;
+  conversation.retract_question(back);
+  conversation.ask(message);
+  if (!answer(runner, console)) conversation = before;
+}
+
+void obey(std::string_view command, LineEditor& editor, Runner& runner, Console& console) {
   Prompter& prompter = runner.prompter();
   if (command == "/help" || command == "/?") {
     console.note(kHelp);
   } else if (command == "/clear") {
     prompter.conversation->clear();
     console.note("started a new chat");
+  } else if (first_word(command) == "/edit") {
+    edit(trimmed(command.substr(first_word(command).size())), editor, runner, console);
   } else if (command != "/regenerate") {
     console.note(
         fmt::format("there is no command {}. Try /help, or put a space in front to send it as a message", command));
@@ -74,7 +100,7 @@ void chat(const RunFlags& flags, Console& console) {
     if (is_slash_command(*message)) {
       const std::string command = to_lower(text);
       if (command == "/exit" || command == "/quit" || command == "/bye") return;
-      obey(command, runner, console);
+      obey(command, editor, runner, console);
     } else {
       runner.prompter().conversation->ask(*message);
       answer(runner, console);

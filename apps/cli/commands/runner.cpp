@@ -66,7 +66,8 @@ Runner::Runner(const RunFlags& flags, Console& console, const Check& check) : co
   const Checkpoint checkpoint = open_model(path, flags.model, console);
   model_name_ = checkpoint.name;
 
-  const size_t context = plan_model(checkpoint, flags.model.options).limits.context;
+  PlannedModel planned(checkpoint, flags.model.options);
+  const size_t context = planned.plan.limits.context;
   const auto take_prompter = [&] {
     prompter_ = pending.get();
     check_vocabulary(*prompter_.assets.tokenizer, checkpoint);
@@ -77,7 +78,7 @@ Runner::Runner(const RunFlags& flags, Console& console, const Check& check) : co
     if (pending.valid() && pending.wait_for(std::chrono::seconds(0)) == std::future_status::ready) take_prompter();
     show_progress(what, done, total);
   };
-  session_.emplace(std::make_shared<Model>(checkpoint, flags.model.options, on_progress));
+  session_.emplace(std::make_shared<Model>(std::move(planned), on_progress));
   if (pending.valid()) take_prompter();
   console.clear_progress();
   if (flags.chat.think && !has_thinking_switch(prompter_.assets)) {
