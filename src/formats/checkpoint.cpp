@@ -1,5 +1,7 @@
 #include "formats/checkpoint.h"
 
+#include <algorithm>
+#include <array>
 #include <utility>
 
 #include "base/error.h"
@@ -8,6 +10,15 @@
 #include "formats/locate.h"
 
 namespace tovrin {
+namespace {
+
+// These are small, and an error in them goes far: it picks another expert, or builds up in a recurrent state.
+bool needs_precision(std::string_view name) {
+  constexpr std::array kEndings{".ffn_gate_inp.weight", ".ssm_conv1d.weight", ".ssm_alpha.weight", ".ssm_beta.weight"};
+  return std::ranges::any_of(kEndings, [&](const char* ending) { return name.ends_with(ending); });
+}
+
+}  // namespace
 
 Checkpoint open_checkpoint(const std::filesystem::path& path) {
   const ModelLocation location = locate_model(path);
@@ -22,6 +33,7 @@ size_t quantize_matrices(Checkpoint& checkpoint, WeightFormat format) {
   for (auto& [name, tensor] : checkpoint.tensors) {
     const bool is_float_matrix = format_info(tensor.format).is_float() && tensor.rows > 1;
     if (!is_float_matrix || tensor.format == format || tensor.columns % target.block_weights != 0) continue;
+    if (needs_precision(name)) continue;
     tensor = converted(std::move(tensor), format);
     ++count;
   }

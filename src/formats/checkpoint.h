@@ -28,7 +28,8 @@ struct TextAssets {
 using TensorMap = std::map<std::string, Tensor, std::less<>>;
 
 // A model as stored, with its format's quirks absorbed: tensors have GGUF's names, q and k are in half-split order,
-// and norm gains multiply as they stand. Every extent has been checked against its file.
+// norm gains multiply as they stand, and no two projections share a tensor. A layer's experts lie one below the other
+// in one tensor for each projection. Every extent has been checked against its file.
 struct Checkpoint {
   std::filesystem::path path;
   std::string container;  // "GGUF" or "safetensors"
@@ -43,8 +44,8 @@ Checkpoint open_checkpoint(const std::filesystem::path& path);
 // Takes the same paths, and needs no weights nor a known architecture.
 TextAssets open_text_assets(const std::filesystem::path& path);
 
-// Makes the float matrices yield `format`. Vectors, and rows that are no whole number of blocks, stay as they are.
-// Returns how many matrices were converted.
+// Makes the float matrices yield `format`. Vectors, routers, a delta net's convolution and gates, and rows that are no
+// whole number of blocks stay as they are. Returns how many matrices were converted.
 size_t quantize_matrices(Checkpoint& checkpoint, WeightFormat format);
 
 }  // namespace tovrin

@@ -47,23 +47,28 @@ struct DeltaNetSettings {
 // What a model file needs to know, in the same terms for every format. A reader fills in its format's defaults and
 // checks that sizes are positive and plausible. Tensor shapes are checked when the graph is recorded.
 struct ModelSettings {
-  std::string architecture;  // GGUF's name for it: llama, qwen2, qwen3, gemma3
+  std::string architecture;  // GGUF's name for it: llama, qwen3moe and so on
   size_t layers = 0;
   size_t width = 0;
-  size_t feed_forward_width = 0;
+  size_t feed_forward_width = 0;  // may be 0 if every layer has experts
   size_t heads = 0;
   size_t kv_heads = 0;  // divides `heads`
   size_t head_dim = 0;
   size_t trained_context = 0;
   float norm_epsilon = 0;
   float attention_scale = 0;
-  float logit_softcap = 0;      // 0 is off
-  std::vector<size_t> windows;  // for each layer, the keys that a query sees, itself included; 0 is all of them
+  bool gated_attention = false;  // each output of a head is multiplied by the sigmoid of a gate
+  float logit_softcap = 0;       // 0 is off
+  std::vector<size_t> windows;   // for each layer, the keys that a query sees, itself included; 0 is all of them
   RopeSettings rope;
   RopeSettings window_rope;  // for layers with a window
   ExpertSettings experts;
   DeltaNetSettings delta_net;
   std::vector<bool> is_recurrent;  // for each layer, whether a delta net takes attention's place; may be empty
+  std::vector<bool> is_dense;      // for each layer of a model with experts, whether it has none; may be empty
+
+  bool has_delta_net(size_t layer) const { return layer < is_recurrent.size() && is_recurrent[layer]; }
+  bool has_experts(size_t layer) const { return experts.count > 0 && !(layer < is_dense.size() && is_dense[layer]); }
 };
 
 }  // namespace tovrin

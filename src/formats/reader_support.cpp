@@ -11,12 +11,27 @@ namespace tovrin {
 namespace {
 
 void check_rope(const RopeSettings& rope, size_t head_dim) {
-  if (rope.width % 2 != 0 || rope.width > head_dim) {
+  if (rope.width == 0 || rope.width % 2 != 0 || rope.width > head_dim) {
     fail("RoPE turns {} elements of a head of {}, but it needs an even number that fits", rope.width, head_dim);
   }
   if (rope.base <= 1) fail("RoPE's base is {}, but it must be above 1", rope.base);
   for (const float divisor : rope.divisors) positive_float("a divisor of RoPE's frequencies", divisor);
   positive_float("RoPE's attention factor", rope.magnitude);
+}
+
+void check_experts(const ExpertSettings& experts, size_t model_width) {
+  if (experts.used > experts.count) {
+    fail("each token is to use {} experts, but a layer has only {}", experts.used, experts.count);
+  }
+  if (const size_t rows = experts.count * std::max(experts.width, model_width); rows > kMaxRows) {
+    fail("a layer's {} experts have {} rows together, and the limit is {}", experts.count, rows, kMaxRows);
+  }
+}
+
+void check_delta_net(const DeltaNetSettings& net) {
+  if (net.key_heads > 0 && net.value_heads % net.key_heads != 0) {
+    fail("a delta net's {} value heads cannot share {} key heads equally", net.value_heads, net.key_heads);
+  }
 }
 
 }  // namespace
@@ -61,12 +76,20 @@ std::vector<size_t> periodic_windows(size_t layers, size_t window, size_t period
   return windows;
 }
 
+std::vector<bool> all_but_every(size_t period, size_t layers) {
+  std::vector<bool> flags(layers);
+  for (size_t layer = 0; layer < layers; ++layer) flags[layer] = (layer + 1) % period != 0;
+  return flags;
+}
+
 void complete_settings(ModelSettings& settings) {
   if (settings.heads % settings.kv_heads != 0) {
     fail("{} attention heads cannot share {} key and value heads equally", settings.heads, settings.kv_heads);
   }
   check_rope(settings.rope, settings.head_dim);
   check_rope(settings.window_rope, settings.head_dim);
+  check_experts(settings.experts, settings.width);
+  check_delta_net(settings.delta_net);
 
   // Publishers tell their users to switch YaRN on without touching the stated context.
   const RopeSettings::Yarn& yarn = settings.rope.yarn;

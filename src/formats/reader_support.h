@@ -33,6 +33,9 @@ float yarn_magnitude(double factor, double weight = 1);
 // `window` for every layer but each `period`th.
 std::vector<size_t> periodic_windows(size_t layers, size_t window, size_t period);
 
+// True for every layer but each `period`th.
+std::vector<bool> all_but_every(size_t period, size_t layers);
+
 // Checks how the settings relate to each other, and extends the trained context to what YaRN reaches.
 void complete_settings(ModelSettings& settings);
 

@@ -1,37 +1,89 @@
 #include "models/blocks.h"
 
 namespace tovrin::models {
+namespace {
+
+struct AttentionInputs {
+  ValueId q, k, v;
+  std::optional<ValueId> gate;
+};
+
+AttentionInputs project_attention(GraphBuilder& g, const Operand& input) {
+  const ModelSettings& s = g.settings();
+  const GraphBuilder::Output query{"attn_q", s.heads * s.head_dim};
+  const GraphBuilder::Output key{"attn_k", s.kv_heads * s.head_dim};
+  const GraphBuilder::Output value{"attn_v", key.width};
+  if (!s.gated_attention) {
+    const auto [q, k, v] = g.linear<3>(input, {query, key, value});
+    return {q, k, v};
+  }
+  const auto [q, k, v, gate] = g.linear<4>(input, {query, key, value, {"attn_q_gate", query.width}});
+  return {q, k, v, gate};
+}
+
+// From a mixer's heads back to the width of the stream.
+ValueId project_heads(GraphBuilder& g, Residual& x, size_t layer, ValueId heads, std::string_view matrix) {
+  const ModelSettings& s = g.settings();
+  if (layer + 1 == s.layers) {
+    heads = g.select_rows(heads);
+    x.select_rows();
+  }
+  return g.linear({heads}, {matrix, s.width});
+}
+
+}  // namespace
 
 ValueId self_attention(GraphBuilder& g, Residual& x, size_t layer, HeadNorms head_norms) {
   const ModelSettings& s = g.settings();
-  const size_t q_width = s.heads * s.head_dim;
-  const size_t kv_width = s.kv_heads * s.head_dim;
-  const auto [q, k, v] =
-      g.linear<3>(x.normed("attn_norm"), {{{"attn_q", q_width}, {"attn_k", kv_width}, {"attn_v", kv_width}}});
+  const auto [q, k, v, gate] = project_attention(g, x.normed("attn_norm"));
 
   const size_t window = s.windows.at(layer);
   GraphBuilder::AttentionSpec spec{.kv_heads = s.kv_heads,
                                    .head_dim = s.head_dim,
                                    .scale = s.attention_scale,
                                    .rope = window > 0 ? s.window_rope : s.rope,
-                                   .window = window};
+                                   .window = window,
+                                   .gate = gate};
   if (head_norms == HeadNorms::kQueryAndKey) {
     spec.q_norm = g.norm("attn_q_norm", s.head_dim);
     spec.k_norm = g.norm("attn_k_norm", s.head_dim);
   }
-  ValueId heads = g.attention(q, k, v, spec);
-
-  if (layer + 1 == s.layers) {
-    heads = g.select_rows(heads);
-    x.select_rows();
-  }
-  return g.linear({heads}, {"attn_output", s.width});
+  return project_heads(g, x, layer, g.attention(q, k, v, spec), "attn_output");
 }
 
-ValueId feed_forward(GraphBuilder& g, Residual& x, Activation activation) {
+ValueId delta_net(GraphBuilder& g, Residual& x, size_t layer) {
+  const DeltaNetSettings& net = g.settings().delta_net;
+  const auto [qkv, z, alpha, beta] =
+      g.linear<4>(x.normed("attn_norm"), {{{"attn_qkv", net.channels()},
+                                           {"attn_gate", net.value_heads * net.value_dim},
+                                           {"ssm_alpha", net.value_heads},
+                                           {"ssm_beta", net.value_heads}}});
+  const ValueId heads = g.delta_net(
+      qkv, z, alpha, beta, {.convolution = "ssm_conv1d", .decay = "ssm_a", .alpha_bias = "ssm_dt", .norm = "ssm_norm"});
+  return project_heads(g, x, layer, heads, "ssm_out");
+}
+
+ValueId feed_forward(GraphBuilder& g, Residual& x, Activation activation, std::string_view norm) {
   const ModelSettings& s = g.settings();
-  const ValueId hidden = g.gated_linear(x.normed("ffn_norm"), "ffn_gate", {"ffn_up", s.feed_forward_width}, activation);
+  const ValueId hidden = g.gated_linear(x.normed(norm), "ffn_gate", {"ffn_up", s.feed_forward_width}, activation);
   return g.linear({hidden}, {"ffn_down", s.width});
+}
+
+ValueId mixture_of_experts(GraphBuilder& g, Residual& x, std::string_view norm) {
+  const ModelSettings& s = g.settings();
+  const GraphBuilder::Output router{"ffn_gate_inp", s.experts.count};
+  GraphBuilder::ExpertsSpec spec{.gate = "ffn_gate_exps", .up = "ffn_up_exps", .down = "ffn_down_exps"};
+  if (s.experts.shared_width == 0) {
+    const ValueId choices = g.route(g.linear(x.normed(norm), router));
+    return g.experts(x.normed(norm), choices, spec);
+  }
+
+  const auto [scores, shared_gate] = g.linear<2>(x.normed(norm), {router, {"ffn_gate_inp_shexp", 1}});
+  const ValueId choices = g.route(scores);
+  const ValueId hidden =
+      g.gated_linear(x.normed(norm), "ffn_gate_shexp", {"ffn_up_shexp", s.experts.shared_width}, spec.activation);
+  spec.shared = {.value = g.linear({hidden}, {"ffn_down_shexp", s.width}), .gate = shared_gate};
+  return g.experts(x.normed(norm), choices, spec);
 }
 
 ValueId output_head(GraphBuilder& g, Residual& x) {

@@ -1,4 +1,4 @@
-// Qwen3 (Yang et al., 2025): Llama with a norm on each query and key head.
+// Qwen3 (Yang et al., 2025): Llama with a norm on each query and key head. The largest models have experts.
 #include "models/blocks.h"
 #include "models/families.h"
 
@@ -10,7 +10,7 @@ ValueId qwen3(GraphBuilder& g) {
   for (size_t layer = 0; layer < s.layers; ++layer) {
     g.enter_layer(layer);
     x.add(self_attention(g, x, layer, HeadNorms::kQueryAndKey));
-    x.add(feed_forward(g, x, Activation::kSilu));
+    x.add(s.has_experts(layer) ? mixture_of_experts(g, x) : feed_forward(g, x, Activation::kSilu));
   }
   return output_head(g, x);
 }

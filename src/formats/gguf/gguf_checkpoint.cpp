@@ -5,28 +5,14 @@
 #include <utility>
 
 #include "base/error.h"
+#include "formats/fused_tensors.h"
 #include "formats/gguf/gguf_settings.h"
 #include "formats/gguf/gguf_tensors.h"
 #include "formats/reader_support.h"
+#include "formats/tensor_views.h"
 
 namespace tovrin {
 namespace {
-
-// A projection has one row for each output. Its bias is a single row, and these turn it into a column and back so
-// that both can be treated alike.
-Tensor as_column(const Tensor& bias) {
-  Tensor column{bias.name, WeightFormat::F32, bias.rows * bias.columns, 1};
-  column.read_rows = [bias](size_t first_row, size_t count, std::byte* out) {
-    std::memcpy(out, read_floats(bias).data() + first_row, count * sizeof(float));
-  };
-  return column;
-}
-
-Tensor as_row(const Tensor& column) {
-  Tensor bias{column.name, column.format, 1, column.rows};
-  bias.read_rows = [column](size_t, size_t count, std::byte* out) { column.read_rows(0, count * column.rows, out); };
-  return bias;
-}
 
 // The file has RoPE's pairs side by side. This yields each head's first members, then its second, then the rows that
 // do not turn. One read serves all that is wanted of a head.
@@ -58,39 +44,16 @@ Tensor half_split(const Tensor& stored, size_t head_dim, size_t rope_width) {
   return tensor;
 }
 
-// Leaves a layer's q, k and v weights, or their biases, as separate tensors in half-split order.
-void repair_projections(const ModelSettings& settings, size_t layer, std::string_view kind, TensorMap& tensors) {
-  const bool is_bias = kind == "bias";
-  const auto name_of = [&](std::string_view part) { return fmt::format("blk.{}.attn_{}.{}", layer, part, kind); };
-  const auto take = [&](std::string_view part, size_t outputs) -> std::optional<Tensor> {
-    const auto node = tensors.extract(name_of(part));
-    if (!node) return std::nullopt;
-    const Tensor& tensor = node.mapped();
-    if (is_bias ? tensor.rows != 1 || tensor.columns != outputs : tensor.rows != outputs) {
-      fail(
-          "tensor {} has the shape [{}, {}], but the model's settings give it {} outputs. Download or convert the "
-          "model again",
-          tensor.name, tensor.rows, tensor.columns, outputs);
+void order_rope_pairs(const ModelSettings& settings, TensorMap& tensors) {
+  for (size_t layer = 0; layer < settings.layers; ++layer) {
+    for (const std::string_view part : {"q.weight", "k.weight", "q.bias", "k.bias"}) {
+      const auto found = tensors.find(fmt::format("blk.{}.attn_{}", layer, part));
+      if (found == tensors.end()) continue;
+      Tensor& tensor = found->second;
+      const bool is_bias = part.ends_with("bias");
+      tensor = half_split(is_bias ? as_column(tensor) : tensor, settings.head_dim, settings.rope.width);
+      if (is_bias) tensor = as_row(tensor);
     }
-    return is_bias ? as_column(tensor) : tensor;
-  };
-
-  const size_t query_rows = settings.heads * settings.head_dim;
-  const size_t key_rows = settings.kv_heads * settings.head_dim;
-  const std::optional<Tensor> fused = take("qkv", query_rows + 2 * key_rows);
-  size_t first_row = 0;
-  for (const std::string_view part : {"q", "k", "v"}) {
-    const size_t rows = part == "q" ? query_rows : key_rows;
-    std::optional<Tensor> tensor = take(part, rows);
-    if (tensor && fused) fail("tensors {} and {} cannot both be there", tensor->name, fused->name);
-    if (fused) tensor = row_range(*fused, first_row, rows);
-    first_row += rows;
-    if (!tensor) continue;
-    tensor->name = name_of(part);
-    if (settings.architecture == "llama" && part != "v") {
-      tensor = half_split(*tensor, settings.head_dim, settings.rope.width);
-    }
-    tensors.emplace(tensor->name, is_bias ? as_row(*tensor) : *tensor);
   }
 }
 
@@ -111,15 +74,39 @@ void fold_rope_divisors(ModelSettings& settings, TensorMap& tensors) {
   }
 }
 
-void absorb_quirks(ModelSettings& settings, TensorMap& tensors) {
+void erase_prefixed(TensorMap& tensors, std::string_view prefix) {
+  auto entry = tensors.lower_bound(prefix);
+  while (entry != tensors.end() && entry->first.starts_with(prefix)) entry = tensors.erase(entry);
+}
+
+void drop_prediction_blocks(size_t layers, size_t prediction_blocks, TensorMap& tensors) {
+  if (prediction_blocks == 0) return;
+  for (size_t block = 0; block < prediction_blocks; ++block) {
+    erase_prefixed(tensors, fmt::format("blk.{}.", layers + block));
+  }
+  if (std::ranges::none_of(tensors, [](const auto& entry) { return entry.first.starts_with("blk."); })) {
+    fail("this is a model's prediction block (MTP), not the model. Name the GGUF file that was published beside it");
+  }
+}
+
+// GGUF has no key for the layers that do without experts.
+void find_dense_layers(ModelSettings& settings, const TensorMap& tensors) {
+  for (size_t layer = 0; layer < settings.layers; ++layer) {
+    settings.is_dense.push_back(tensors.contains(fmt::format("blk.{}.ffn_down.weight", layer)));
+  }
+}
+
+void absorb_quirks(ModelSettings& settings, size_t prediction_blocks, TensorMap& tensors) {
   if (tensors.empty()) fail("the file holds no weights. Download the whole model");
   // Some publishers keep the image encoder in the same file.
-  std::erase_if(tensors,
-                [](const auto& entry) { return entry.first.starts_with("v.") || entry.first.starts_with("mm."); });
-  if (settings.architecture == "llama") fold_rope_divisors(settings, tensors);
-  for (size_t layer = 0; layer < settings.layers; ++layer) {
-    repair_projections(settings, layer, "weight", tensors);
-    repair_projections(settings, layer, "bias", tensors);
+  erase_prefixed(tensors, "v.");
+  erase_prefixed(tensors, "mm.");
+  drop_prediction_blocks(settings.layers, prediction_blocks, tensors);
+  if (settings.architecture == "qwen3moe") find_dense_layers(settings, tensors);
+  split_fused_tensors(settings, tensors);
+  if (settings.architecture == "llama") {
+    fold_rope_divisors(settings, tensors);
+    order_rope_pairs(settings, tensors);
   }
 }
 
@@ -128,14 +115,16 @@ void absorb_quirks(ModelSettings& settings, TensorMap& tensors) {
 Checkpoint open_gguf_checkpoint(const std::filesystem::path& path) {
   const GgufFile gguf(path);
   Checkpoint checkpoint{.path = path, .container = "GGUF"};
-  with_subject(path.string(), [&] {
+  const GgufSettings stated = with_subject(path.string(), [&] {
     check_first_shard(gguf);
-    checkpoint.settings = read_gguf_settings(gguf);
     checkpoint.name = gguf.find<std::string>("general.name").value_or("");
+    return read_gguf_settings(gguf);
   });
+  checkpoint.settings = stated.model;
   if (!is_plain_name(checkpoint.name)) checkpoint.name = path.stem().string();
   checkpoint.tensors = read_gguf_tensors(gguf);
-  with_subject(path.string(), [&] { absorb_quirks(checkpoint.settings, checkpoint.tensors); });
+  with_subject(path.string(),
+               [&] { absorb_quirks(checkpoint.settings, stated.prediction_blocks, checkpoint.tensors); });
   return checkpoint;
 }
 

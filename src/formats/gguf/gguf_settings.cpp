@@ -1,7 +1,11 @@
 #include "formats/gguf/gguf_settings.h"
 
+#include <fmt/ranges.h>
+
+#include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 #include <utility>
 
 #include "base/error.h"
@@ -11,12 +15,16 @@
 namespace tovrin {
 namespace {
 
+constexpr auto kArchitectures =
+    std::to_array<std::string_view>({"llama", "qwen2", "qwen3", "qwen3moe", "qwen35", "qwen35moe", "gemma3"});
+
 // The keys under one architecture's prefix. A getter without a fallback needs its key.
 class Keys {
  public:
   Keys(const GgufFile& gguf, std::string architecture) : gguf_(gguf), architecture_(std::move(architecture)) {}
 
   std::string full(std::string_view key) const { return fmt::format("{}.{}", architecture_, key); }
+  bool has(std::string_view key) const { return gguf_.contains(full(key)); }
   bool is_array(std::string_view key) const { return gguf_.is_array(full(key)); }
 
   template <typename T>
@@ -31,6 +39,25 @@ class Keys {
     const int64_t value =
         fallback ? find<int64_t>(key).value_or(static_cast<int64_t>(*fallback)) : gguf_.get<int64_t>(full(key));
     return positive_size(full(key), value, limit);
+  }
+
+  // An array with an entry for each block.
+  std::vector<int64_t> per_block(std::string_view key) const {
+    std::vector<int64_t> values = gguf_.get<std::vector<int64_t>>(full(key));
+    const size_t blocks = size("block_count", kMaxLayers);
+    if (values.size() != blocks) fail("{} has {} entries for {} layers", full(key), values.size(), blocks);
+    return values;
+  }
+
+  // A size that may be given for each block, with 0 for the blocks that have no such part.
+  size_t block_size(std::string_view key, size_t limit, std::optional<size_t> fallback = {}) const {
+    if (!is_array(key)) return size(key, limit, fallback);
+    std::vector<int64_t> values = per_block(key);
+    std::erase(values, 0);
+    if (std::ranges::adjacent_find(values, std::not_equal_to()) != values.end()) {
+      fail_unsupported(full(key), "a size that differs between layers");
+    }
+    return positive_size(full(key), values.empty() ? 0 : values.front(), limit);
   }
 
   float number(std::string_view key, std::optional<float> fallback = {}) const {
@@ -51,15 +78,15 @@ std::string read_architecture(const GgufFile& gguf) {
   if (architecture == "clip") {
     fail("this is a model's image encoder (mmproj), not the model. Name the GGUF file that was published beside it");
   }
-  if (architecture != "llama" && architecture != "qwen2" && architecture != "qwen3" && architecture != "gemma3") {
-    fail("the architecture {} is not supported. Choose a llama, qwen2, qwen3 or gemma3 model", quote(architecture));
+  if (std::ranges::count(kArchitectures, architecture) == 0) {
+    fail("the architecture {} is not supported. Choose a model of one of these: {}", quote(architecture),
+         fmt::join(kArchitectures, ", "));
   }
   return architecture;
 }
 
 void refuse_unsupported_features(const Keys& keys, bool is_gemma) {
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 7> kFeatures{{
-      {"expert_count", "a mixture of experts"},
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kFeatures{{
       {"attn_logit_softcapping", "a soft cap on attention scores"},
       {"attention.clamp_kqv", "clamped queries, keys and values"},
       {"attention.max_alibi_bias", "ALiBi"},
@@ -100,6 +127,12 @@ RopeSettings read_rope(const Keys& keys, const ModelSettings& settings) {
       keys.number("rope.freq_base", settings.architecture == "gemma3" ? std::nullopt : std::optional(rope.base));
   rope.magnitude = keys.number("rope.scaling.attn_factor", 1);
 
+  // Text has the same position on the first three axes, so however they share the pairs, this is plain RoPE.
+  const auto axes = keys.find<std::vector<int64_t>>("rope.dimension_sections");
+  if (axes && axes->size() > 3 && axes->at(3) != 0) {
+    fail_unsupported(keys.full("rope.dimension_sections"), "a fourth axis of position");
+  }
+
   const std::string type = keys.find<std::string>("rope.scaling.type").value_or("linear");
   const float factor = keys.number("rope.scaling.factor", keys.number("rope.scale_linear", 1));
   if (type == "linear") {
@@ -117,8 +150,7 @@ std::vector<size_t> read_gemma_windows(const Keys& keys, size_t layers) {
   const size_t window = keys.is_on("attention.sliding_window") ? keys.size("attention.sliding_window", kMaxContext) : 0;
   if (!keys.is_array(kPattern)) return periodic_windows(layers, window, keys.size(kPattern, kMaxLayers, 6));
 
-  const std::vector<int64_t> slides = *keys.find<std::vector<int64_t>>(kPattern);
-  if (slides.size() != layers) fail("{} has {} entries for {} layers", keys.full(kPattern), slides.size(), layers);
+  const std::vector<int64_t> slides = keys.per_block(kPattern);
   std::vector<size_t> windows(layers);
   for (size_t layer = 0; layer < layers; ++layer) windows[layer] = slides[layer] != 0 ? window : 0;
   return windows;
@@ -132,19 +164,60 @@ float default_attention_scale(const ModelSettings& settings) {
   return static_cast<float>(1 / std::sqrt(scalar));
 }
 
+ExpertSettings read_experts(const Keys& keys, bool has_shared_expert) {
+  constexpr int64_t kSoftmax = 1;  // in llama.cpp's llama_expert_gating_func_type
+  if (keys.is_on("expert_gating_func") && keys.find<int64_t>("expert_gating_func") != kSoftmax) {
+    fail_unsupported(keys.full("expert_gating_func"), "a router without a softmax");
+  }
+  if (keys.number("expert_weights_scale", 1) != 1)
+    fail_unsupported(keys.full("expert_weights_scale"), "scaled experts");
+  if (keys.number("expert_group_count", 1) != 1) fail_unsupported(keys.full("expert_group_count"), "groups of experts");
+  return {.count = keys.size("expert_count", kMaxExperts),
+          .used = keys.block_size("expert_used_count", kMaxExperts),
+          .width = keys.block_size("expert_feed_forward_length", kMaxWidth),
+          .shared_width = has_shared_expert ? keys.size("expert_shared_feed_forward_length", kMaxWidth) : 0,
+          .normalize = keys.find<bool>("expert_weights_norm").value_or(true)};
+}
+
+// GGUF states a delta net in the keys of a state-space model.
+DeltaNetSettings read_delta_net(const Keys& keys) {
+  const size_t value_heads = keys.size("ssm.time_step_rank", kMaxHeads);
+  const size_t values = keys.size("ssm.inner_size", value_heads * kMaxHeadDim);
+  if (values % value_heads != 0) {
+    fail("{} is {}, but it must be a multiple of the {} value heads", keys.full("ssm.inner_size"), values, value_heads);
+  }
+  return {.key_heads = keys.size("ssm.group_count", kMaxHeads),
+          .value_heads = value_heads,
+          .key_dim = keys.size("ssm.state_size", kMaxHeadDim),
+          .value_dim = values / value_heads,
+          .taps = keys.size("ssm.conv_kernel", kMaxTaps)};
+}
+
+std::vector<bool> read_recurrence(const Keys& keys, size_t layers) {
+  constexpr std::string_view kList = "attention.recurrent_layers";
+  if (!keys.has(kList)) return all_but_every(keys.size("full_attention_interval", kMaxLayers, 4), layers);
+  const std::vector<int64_t> flags = keys.per_block(kList);
+  return {flags.begin(), flags.begin() + static_cast<ptrdiff_t>(layers)};
+}
+
 }  // namespace
 
-ModelSettings read_gguf_settings(const GgufFile& gguf) {
+GgufSettings read_gguf_settings(const GgufFile& gguf) {
   ModelSettings settings{.architecture = read_architecture(gguf)};
   const bool is_gemma = settings.architecture == "gemma3";
   const Keys keys(gguf, settings.architecture);
   refuse_unsupported_features(keys, is_gemma);
 
-  settings.layers = keys.size("block_count", kMaxLayers);
+  const size_t blocks = keys.size("block_count", kMaxLayers);
+  const size_t prediction_blocks =
+      keys.is_on("nextn_predict_layers") ? keys.size("nextn_predict_layers", blocks - 1) : 0;
+  settings.layers = blocks - prediction_blocks;
   settings.width = keys.size("embedding_length", kMaxWidth);
-  settings.feed_forward_width = keys.size("feed_forward_length", kMaxWidth);
-  settings.heads = keys.size("attention.head_count", kMaxHeads);
-  settings.kv_heads = keys.size("attention.head_count_kv", kMaxHeads, settings.heads);
+  if (settings.architecture != "qwen35moe") {
+    settings.feed_forward_width = keys.block_size("feed_forward_length", kMaxWidth);
+  }
+  settings.heads = keys.block_size("attention.head_count", kMaxHeads);
+  settings.kv_heads = keys.block_size("attention.head_count_kv", kMaxHeads, settings.heads);
   settings.head_dim = keys.size("attention.key_length", kMaxHeadDim, settings.width / settings.heads);
   if (keys.size("attention.value_length", kMaxHeadDim, settings.head_dim) != settings.head_dim) {
     fail_unsupported(keys.full("attention.value_length"), "keys and values of different lengths");
@@ -162,8 +235,21 @@ ModelSettings read_gguf_settings(const GgufFile& gguf) {
     settings.windows.resize(settings.layers);
     settings.window_rope = settings.rope;
   }
+
+  const bool is_hybrid = settings.architecture.starts_with("qwen35");
+  if (is_hybrid) {
+    settings.gated_attention = true;
+    settings.delta_net = read_delta_net(keys);
+    settings.is_recurrent = read_recurrence(keys, settings.layers);
+  }
+  if (settings.architecture.ends_with("moe")) {
+    settings.experts = read_experts(keys, is_hybrid);
+  } else if (keys.is_on("expert_count")) {
+    fail_unsupported(keys.full("expert_count"),
+                     fmt::format("a mixture of experts in a {} model", settings.architecture));
+  }
   complete_settings(settings);
-  return settings;
+  return {std::move(settings), prediction_blocks};
 }
 
 }  // namespace tovrin

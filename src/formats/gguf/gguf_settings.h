@@ -5,7 +5,12 @@
 
 namespace tovrin {
 
+struct GgufSettings {
+  ModelSettings model;
+  size_t prediction_blocks = 0;  // stored after the layers, to guess tokens beyond the next. Decoding skips them
+};
+
 // The settings that the metadata holds, with llama.cpp's defaults. Refuses what is not a supported language model.
-ModelSettings read_gguf_settings(const GgufFile& gguf);
+GgufSettings read_gguf_settings(const GgufFile& gguf);
 
 }  // namespace tovrin

@@ -1,13 +1,12 @@
 #include "formats/huggingface/folder_checkpoint.h"
 
-#include <algorithm>
-#include <array>
 #include <set>
 #include <system_error>
 #include <utility>
 
 #include "base/error.h"
 #include "formats/huggingface/config.h"
+#include "formats/huggingface/folder_tensors.h"
 #include "formats/huggingface/safetensors.h"
 #include "formats/locate.h"
 #include "formats/model_limits.h"
@@ -44,88 +43,6 @@ std::vector<fs::path> listed_shards(const fs::path& index_path) {
     if (!path_exists(shards.back())) fail_missing_shard(shards.back());
   }
   return shards;
-}
-
-bool remove_prefix(std::string_view& text, std::string_view prefix) {
-  if (!text.starts_with(prefix)) return false;
-  text.remove_prefix(prefix.size());
-  return true;
-}
-
-// GGUF's name for a module of the model or of a layer, or nothing.
-std::string_view module_name(std::string_view module, bool in_layer, bool is_gemma) {
-  using Names = std::pair<std::string_view, std::string_view>;
-  static constexpr std::array<Names, 3> kModelNames{
-      {{"embed_tokens", "token_embd"}, {"norm", "output_norm"}, {"lm_head", "output"}}};
-  static constexpr std::array<Names, 13> kLayerNames{{
-      {"input_layernorm", "attn_norm"},
-      {"self_attn.q_proj", "attn_q"},
-      {"self_attn.k_proj", "attn_k"},
-      {"self_attn.v_proj", "attn_v"},
-      {"self_attn.o_proj", "attn_output"},
-      {"self_attn.q_norm", "attn_q_norm"},
-      {"self_attn.k_norm", "attn_k_norm"},
-      {"post_attention_layernorm", "post_attention_norm"},
-      {"pre_feedforward_layernorm", "ffn_norm"},
-      {"post_feedforward_layernorm", "post_ffw_norm"},
-      {"mlp.gate_proj", "ffn_gate"},
-      {"mlp.up_proj", "ffn_up"},
-      {"mlp.down_proj", "ffn_down"},
-  }};
-  // Only in Gemma does this norm act on the attention's output. Elsewhere it is the feed-forward layer's own.
-  if (in_layer && !is_gemma && module == "post_attention_layernorm") return "ffn_norm";
-  const auto names = in_layer ? std::span<const Names>(kLayerNames) : std::span<const Names>(kModelNames);
-  const auto found = std::ranges::find(names, module, &Names::first);
-  return found == names.end() ? "" : found->second;
-}
-
-// GGUF's name for a tensor, or nothing for one that the text model leaves aside.
-std::optional<std::string> tensor_name(std::string_view stored_name, const std::string& architecture) {
-  std::string_view name = stored_name;
-  // Multimodal checkpoints have nested the text model as both language_model.model and model.language_model.
-  while (remove_prefix(name, "model.") || remove_prefix(name, "language_model.")) {
-  }
-  if (name.starts_with("vision_tower.") || name.starts_with("multi_modal_projector.") || name.ends_with(".inv_freq")) {
-    return std::nullopt;
-  }
-
-  std::string layer;
-  if (remove_prefix(name, "layers.")) {
-    layer = fmt::format("blk.{}.", name.substr(0, name.find('.')));
-    name.remove_prefix(name.find('.') + 1);
-  }
-  const size_t dot = std::min(name.rfind('.'), name.size());
-  const std::string_view kind = name.substr(dot);
-  const std::string_view module = module_name(name.substr(0, dot), !layer.empty(), architecture == "gemma3");
-  if (module.empty() || (kind != ".weight" && kind != ".bias")) {
-    fail("tensor {} is no part of a {} language model. Choose another model", stored_name, architecture);
-  }
-  return fmt::format("{}{}{}", layer, module, kind);
-}
-
-// Gemma's norms multiply by 1 + w. The sum would lose most of w's bits in a 16-bit format.
-Tensor plus_one(const Tensor& stored) {
-  Tensor tensor{stored.name, WeightFormat::F32, stored.rows, stored.columns};
-  tensor.read_rows = [stored](size_t first_row, size_t count, std::byte* out) {
-    std::vector<float> gains = read_floats(row_range(stored, first_row, count));
-    for (float& gain : gains) gain += 1;
-    format_info(WeightFormat::F32).encode(gains, out);
-  };
-  return tensor;
-}
-
-void add_tensors(const SafetensorsFile& file, const std::string& architecture, TensorMap& tensors) {
-  for (const SafetensorsFile::Entry& entry : file.entries()) {
-    const std::optional<std::string> name = tensor_name(entry.name, architecture);
-    if (!name) continue;
-    Tensor tensor = file.tensor(entry);
-    tensor.name = *name;
-    if (architecture == "gemma3" && name->ends_with("norm.weight")) tensor = plus_one(tensor);
-    if (!tensors.emplace(*name, std::move(tensor)).second) {
-      fail("tensor {} occurs twice in the model. Download it again", entry.name);
-    }
-    if (tensors.size() > kMaxTensors) fail("the model has more than {} tensors", kMaxTensors);
-  }
 }
 
 // Judges by a sample of rows, since opening must not read whole matrices. Training changes every row of a head.
@@ -200,8 +117,9 @@ Checkpoint open_folder_checkpoint(const fs::path& folder) {
   Checkpoint checkpoint{folder, "safetensors", display_name(folder), std::move(config.settings)};
   for (const fs::path& path : folder_weight_files(folder)) {
     const SafetensorsFile file(path);
-    with_subject(path.string(), [&] { add_tensors(file, checkpoint.settings.architecture, checkpoint.tensors); });
+    with_subject(path.string(), [&] { add_folder_tensors(file, checkpoint.settings, checkpoint.tensors); });
   }
+  with_subject(folder.string(), [&] { arrange_folder_tensors(checkpoint.settings, checkpoint.tensors); });
   if (config.tied_head) {
     tie_head(checkpoint.tensors);
   } else if (!checkpoint.tensors.contains(kHead)) {

@@ -186,6 +186,7 @@ JsonDocument read_json_document(const std::filesystem::path& path) {
 }
 
 bool JsonField::present() const { return value_ != nullptr && !value_->is_null(); }
+bool JsonField::is_null() const { return value_ != nullptr && value_->is_null(); }
 bool JsonField::is_text() const { return present() && value_->is_string(); }
 bool JsonField::is_array() const { return present() && value_->is_array(); }
 bool JsonField::is_object() const { return present() && value_->is_object(); }
@@ -204,6 +205,17 @@ double JsonField::number() const { return expect(present() && value_->is_number(
 
 bool JsonField::flag(bool if_absent) const {
   return present() ? expect(value_->is_boolean(), "true or false").get<bool>() : if_absent;
+}
+
+float JsonField::positive(std::optional<double> if_absent) const {
+  return positive_float(name_, if_absent ? number(*if_absent) : number());
+}
+
+size_t JsonField::size(size_t limit, size_t if_absent) const {
+  const double value = number(static_cast<double>(if_absent));
+  if (value < 1 || value > static_cast<double>(limit))
+    fail("{} is {}, but it must be from 1 to {}", name_, value, limit);
+  return present() ? static_cast<size_t>(integer()) : if_absent;
 }
 
 JsonField JsonField::operator[](std::string_view key) const {

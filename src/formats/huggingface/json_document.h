@@ -1,9 +1,10 @@
-// Reads the JSON files of a tokenizer, which reach tens of megabytes, in one pass and without holding their text.
+// Reads a folder's JSON files in one pass and without holding their text: a tokenizer's reach tens of megabytes.
 #pragma once
 
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -22,6 +23,7 @@ class JsonField {
 
   const std::string& name() const { return name_; }  // such as "normalizer.normalizers[1].type"
   bool present() const;
+  bool is_null() const;  // written as null, and not just left out
   bool is_text() const;
   bool is_array() const;
   bool is_object() const;
@@ -29,12 +31,20 @@ class JsonField {
   const std::string& text() const;
   int64_t integer() const;
   double number() const;
-  bool flag(bool if_absent) const;
 
-  // These three find nothing in nothing.
+  bool flag(bool if_absent) const;
+  std::string text(std::string_view if_absent) const { return present() ? text() : std::string(if_absent); }
+  double number(double if_absent) const { return present() ? number() : if_absent; }
+
+  // These throw unless the value, or its stand-in, is above zero and in range.
+  float positive(std::optional<double> if_absent = {}) const;
+  size_t size(size_t limit, size_t if_absent) const;
+
+  // These find nothing in nothing.
   JsonField operator[](std::string_view key) const;
   std::vector<JsonField> elements() const;
   std::vector<std::pair<std::string_view, JsonField>> members() const;
+  bool has_members() const { return !members().empty(); }
 
  private:
   const Json& expect(bool matches, std::string_view expected) const;

@@ -107,7 +107,7 @@ void SafetensorsFile::parse() {
   }
 }
 
-Tensor SafetensorsFile::tensor(const Entry& entry) const {
+Tensor SafetensorsFile::tensor(const Entry& entry, size_t max_dimensions) const {
   const std::optional<WeightFormat> format = find_format(entry.dtype);
   if (!format || !format_info(*format).is_float()) {
     fail(
@@ -115,10 +115,11 @@ Tensor SafetensorsFile::tensor(const Entry& entry) const {
         "a GGUF file",
         entry.name, quote(entry.dtype));
   }
-  if (entry.shape.empty() || entry.shape.size() > 2) {
-    fail("tensor {} has {} dimensions, but should be a vector or a matrix", entry.name, entry.shape.size());
+  if (entry.shape.empty() || entry.shape.size() > max_dimensions) {
+    fail("tensor {} has {} dimensions, but should have 1 to {}", entry.name, entry.shape.size(), max_dimensions);
   }
-  const uint64_t rows = entry.shape.size() == 2 ? entry.shape.front() : 1;
+  uint64_t rows = 1;
+  for (size_t i = 0; i + 1 < entry.shape.size(); ++i) rows = checked_multiply(rows, entry.shape[i]);
   Tensor tensor = stored_tensor(entry.name, *format, rows, entry.shape.back(), file_, data_offset_ + entry.offsets[0]);
   if (tensor.bytes() != entry.offsets[1] - entry.offsets[0]) {
     fail("tensor {} needs {} bytes, but is given {}. The file is damaged: download it again", entry.name,

@@ -26,8 +26,8 @@ class SafetensorsFile {
 
   const std::vector<Entry>& entries() const { return entries_; }
 
-  // Throws unless the entry is a vector or matrix of F32, F16 or BF16.
-  Tensor tensor(const Entry& entry) const;
+  // Throws unless the entry is F32, F16 or BF16, with 1 to `max_dimensions` dimensions. All but the last count as rows.
+  Tensor tensor(const Entry& entry, size_t max_dimensions = 2) const;
 
  private:
   void parse();

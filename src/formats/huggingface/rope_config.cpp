@@ -1,0 +1,106 @@
+#include "formats/huggingface/rope_config.h"
+
+#include <cmath>
+#include <numbers>
+
+#include "base/error.h"
+#include "formats/model_limits.h"
+#include "formats/reader_support.h"
+
+namespace tovrin {
+namespace {
+
+// Waves shorter than the original context over `high` stay, those longer than it over `low` stretch by the whole
+// factor, and those in between blend.
+void read_llama3_scaling(const JsonField& scaling, size_t original_context, RopeSettings& rope) {
+  const double factor = scaling["factor"].positive();
+  const double low = scaling["low_freq_factor"].positive();
+  const double high = scaling["high_freq_factor"].positive();
+  if (high < low) fail("{} must not be below low_freq_factor", scaling["high_freq_factor"].name());
+  for (size_t i = 0; i < rope.width / 2; ++i) {
+    const double frequency = std::pow(rope.base, -2 * static_cast<double>(i) / static_cast<double>(rope.width));
+    const double turns = static_cast<double>(original_context) * frequency / (2 * std::numbers::pi);
+    const double kept = turns <= low ? 0 : turns >= high ? 1 : (turns - low) / (high - low);
+    rope.divisors.push_back(static_cast<float>(1 / ((1 - kept) / factor + kept)));
+  }
+}
+
+void read_yarn(const JsonField& scaling, size_t original_context, size_t context, RopeSettings& rope) {
+  RopeSettings::Yarn& yarn = rope.yarn;
+  yarn.original_context = original_context;
+  yarn.factor = scaling["factor"].positive(static_cast<double>(context) / static_cast<double>(original_context));
+  yarn.beta_fast = scaling["beta_fast"].positive(yarn.beta_fast);
+  yarn.beta_slow = scaling["beta_slow"].positive(yarn.beta_slow);
+  yarn.truncate = scaling["truncate"].flag(yarn.truncate);
+
+  const double weight = scaling["mscale"].number(0);
+  const double all_weight = scaling["mscale_all_dim"].number(0);
+  const float magnitude = weight != 0 && all_weight != 0
+                              ? yarn_magnitude(yarn.factor, weight) / yarn_magnitude(yarn.factor, all_weight)
+                              : yarn_magnitude(yarn.factor);
+  rope.magnitude = scaling["attention_factor"].positive(magnitude);
+}
+
+// Only Qwen3.5 turns part of a head. It also shares the pairs among three axes (mrope_section), but text has the same
+// position on each, which leaves plain RoPE.
+size_t read_rope_width(const JsonField& config, const JsonField& scaling, const ModelSettings& settings) {
+  const bool may_be_partial = settings.architecture.starts_with("qwen35");
+  double fraction = may_be_partial ? 0.25 : 1;
+  for (const JsonField& section : {config, config["rope_parameters"], scaling}) {
+    const JsonField field = section["partial_rotary_factor"];
+    fraction = field.number(fraction);
+    if (!may_be_partial && fraction != 1) fail_unsupported(field.name(), "RoPE on part of a head");
+    if (fraction <= 0 || fraction > 1) fail("{} is {}, but it must be above 0 and at most 1", field.name(), fraction);
+  }
+  return static_cast<size_t>(static_cast<double>(settings.head_dim) * fraction);
+}
+
+RopeSettings read_rope(const JsonField& config, const JsonField& scaling, float default_base,
+                       const ModelSettings& settings) {
+  RopeSettings rope{.width = read_rope_width(config, scaling, settings),
+                    .base = scaling["rope_theta"].positive(default_base)};
+  const char* context_key = "original_max_position_embeddings";
+  const size_t original_context =
+      config[context_key].size(kMaxContext, scaling[context_key].size(kMaxContext, settings.trained_context));
+
+  const char* type_key = scaling["rope_type"].present() ? "rope_type" : "type";
+  const std::string type = scaling[type_key].text("default");
+  if (type == "linear") {
+    scale_linearly(rope, scaling["factor"].positive());
+  } else if (type == "llama3") {
+    read_llama3_scaling(scaling, original_context, rope);
+  } else if (type == "yarn") {
+    read_yarn(scaling, original_context, settings.trained_context, rope);
+  } else if (type != "default") {
+    fail_unsupported(scaling[type_key].name(), "the RoPE scaling " + quote(type));
+  }
+  return rope;
+}
+
+}  // namespace
+
+// Before transformers 5 the base was rope_theta and the rest rope_scaling. Now both are in rope_parameters, which
+// for Gemma has a section for each kind of layer.
+void read_ropes(const JsonField& config, ModelSettings& settings) {
+  const bool is_gemma = settings.architecture == "gemma3";
+  const JsonField parameters = config["rope_parameters"];
+  const JsonField current = is_gemma ? parameters["full_attention"] : parameters;
+  const JsonField legacy = config["rope_scaling"];
+  if (is_gemma && !current.has_members() && (parameters["rope_type"].present() || parameters["rope_theta"].present())) {
+    fail("{} should have the sections full_attention and sliding_attention", config["rope_parameters"].name());
+  }
+  if (!is_gemma && parameters["full_attention"].present()) {
+    fail_unsupported(parameters["full_attention"].name(), "a RoPE for each kind of layer");
+  }
+
+  // Where both spellings are there, rope_scaling wins, and except in Gemma it brings the older rope_theta with it.
+  const bool has_legacy_base = !is_gemma && legacy.has_members() && config["rope_theta"].present();
+  const float outer_base = config["rope_theta"].positive(is_gemma ? 1e6 : 1e4);
+  const float base = has_legacy_base ? outer_base : current["rope_theta"].positive(outer_base);
+  settings.rope = read_rope(config, legacy.has_members() ? legacy : current, base, settings);
+  settings.window_rope = is_gemma ? read_rope(config, parameters["sliding_attention"],
+                                              config["rope_local_base_freq"].positive(1e4), settings)
+                                  : settings.rope;
+}
+
+}  // namespace tovrin
