@@ -24,6 +24,13 @@ class Executor {
   virtual std::span<const float> read(const Batch& batch, ValueId value) = 0;
 };
 
+// The most that a device was seen to do. A multiply-add counts as two operations.
+struct MachineLimits {
+  double read_bytes_per_second = 0;
+  double int8_ops_per_second = 0;  // in products of quantised weights
+  double fp32_ops_per_second = 0;
+};
+
 // A device, and what it would cost to run a graph there.
 class Backend {
  public:
@@ -38,6 +45,9 @@ class Backend {
   virtual uint64_t page_bytes(const AttentionState& state) const = 0;
   virtual uint64_t slot_bytes(const DeltaNetSettings& state) const = 0;  // one layer's part of a slot
   virtual uint64_t scratch_bytes(const Graph& graph, const StepLimits& limits) const = 0;
+
+  // Takes a fraction of a second. All zeros on a device that is not built for speed.
+  virtual MachineLimits measure_limits() const { return {}; }
 
   // The graph and the plan must outlive the executor.
   virtual std::unique_ptr<Executor> load(const Graph& graph, const Plan& plan, const Progress& progress) const = 0;

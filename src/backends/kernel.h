@@ -29,7 +29,6 @@ struct Kernel {
 struct KernelChoices {
   std::vector<Kernel> chosen;
 
-  const Kernel& find(OpKind op, std::optional<WeightFormat> format, size_t rows) const;
   std::vector<std::string_view> names() const;
 };
 

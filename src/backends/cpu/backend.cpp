@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "backends/cpu/machine_limits.h"
 #include "backends/cpu/ops.h"
 #include "base/error.h"
 #include "base/machine.h"
@@ -36,9 +37,9 @@ const InstructionSet& best_instruction_set(std::string_view limit) {
 
 class CpuExecutor final : public Executor {
  public:
-  CpuExecutor(const Graph& graph, const Plan& plan, const Backend& backend, std::vector<Routine> routines,
+  CpuExecutor(const Graph& graph, const Plan& plan, const Backend& backend, std::span<const Routine> routines,
               const Progress& progress)
-      : work_(graph, plan, backend, std::move(routines), graph_scratch_size(graph, plan.limits), progress) {}
+      : work_(graph, plan, backend, routines, graph_scratch_size(graph, plan.limits), progress) {}
 
   void run(const Batch& batch, std::span<const Op> ops) override {
     for (const Op& op : ops) {
@@ -56,7 +57,8 @@ class CpuExecutor final : public Executor {
 class CpuBackend final : public Backend {
  public:
   CpuBackend(const InstructionSet& set, size_t threads)
-      : profile_{.backend = "cpu",
+      : set_(set),
+        profile_{.backend = "cpu",
                  .name = cpu_name(),
                  .instruction_set = std::string(set.name),
                  .features = set.needs,
@@ -78,15 +80,18 @@ class CpuBackend final : public Backend {
 
   uint64_t scratch_bytes(const Graph& graph, const StepLimits& limits) const override {
     const ScratchSize size = graph_scratch_size(graph, limits);
-    const size_t thread_bytes = size.thread_bytes + PackedWeights::staging_bytes(graph.matrices);
+    const size_t thread_bytes = size.thread_bytes + Packer::staging_bytes(graph.matrices);
     return size.shared_bytes + profile_.threads * thread_bytes + TurnCache::bytes(graph.ropes, limits.batch);
   }
+
+  MachineLimits measure_limits() const override { return cpu::measure_limits(*set_.kernels, profile_.threads); }
 
   std::unique_ptr<Executor> load(const Graph& graph, const Plan& plan, const Progress& progress) const override {
     return std::make_unique<CpuExecutor>(graph, plan, *this, table_.routines, progress);
   }
 
  private:
+  const InstructionSet& set_;
   DeviceProfile profile_;
   KernelTable table_ = make_kernel_table();
 };

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <vector>
+#include <span>
 
-#include "backends/cpu/kernel_table.h"
+#include "backends/cpu/routine_index.h"
 #include "backends/cpu/turn_cache.h"
 #include "backends/cpu/weights.h"
 #include "backends/host_memory.h"
@@ -37,11 +37,11 @@ class Carver {
 
 // Everything that an op runs with.
 struct Workspace {
-  Workspace(const Graph& model_graph, const Plan& model_plan, const Backend& backend, std::vector<Routine> table,
+  Workspace(const Graph& model_graph, const Plan& model_plan, const Backend& backend, std::span<const Routine> table,
             ScratchSize scratch_size, const Progress& progress)
       : graph(model_graph),
         plan(model_plan),
-        routines(std::move(table)),
+        routines(plan.kernels, table),
         threads(plan.device.threads),
         memory(graph, plan, backend),
         weights(graph.matrices, threads, progress),
@@ -50,7 +50,7 @@ struct Workspace {
         scratch(size.shared_bytes + threads.size() * size.thread_bytes) {}
 
   const Routine& routine(OpKind op, size_t rows, std::optional<WeightFormat> format = std::nullopt) const {
-    return routines[plan.kernels.find(op, format, rows).id];
+    return routines.find(op, format, rows);
   }
 
   size_t width(ValueId value) const { return graph.values[value].width; }
@@ -67,7 +67,7 @@ struct Workspace {
 
   const Graph& graph;
   const Plan& plan;
-  std::vector<Routine> routines;
+  RoutineIndex routines;
   ThreadPool threads;
   HostMemory memory;
   PackedWeights weights;
