@@ -50,7 +50,7 @@ struct ModelSettings {
   std::string architecture;  // GGUF's name for it: llama, qwen3moe and so on
   size_t layers = 0;
   size_t width = 0;
-  size_t feed_forward_width = 0;  // may be 0 if every layer has experts
+  size_t feed_forward_width = 0;  // 0 if every layer has experts
   size_t heads = 0;
   size_t kv_heads = 0;  // divides `heads`
   size_t head_dim = 0;

@@ -107,6 +107,27 @@ def test_settings_that_do_not_fit_the_weights(refusal, folder, change, cause):
     assert cause in refusal(folder)
 
 
+@pytest.mark.parametrize(
+    ("name", "change", "cause"),
+    [
+        ("qwen3moe", {"num_experts": 8}, "layers.0.mlp.experts.7.gate_proj.weight is missing"),
+        ("qwen3moe", {"num_experts": 6}, "blk.0.ffn_gate_inp.weight is 7 x 18"),
+        ("qwen3moe", {"moe_intermediate_size": 4}, "layers.0.mlp.experts.0.gate_proj.weight is 5 x 18"),
+        ("qwen3moe", {"mlp_only_layers": [1]}, "blk.1.ffn_gate.weight is missing"),
+        ("qwen35", {"linear_num_value_heads": 4}, "blk.0.attn_qkv.weight is 66 x 19"),
+        ("qwen35", {"linear_conv_kernel_dim": 4}, "blk.0.ssm_conv1d.weight is 66 x 3"),
+        ("qwen35", {"layer_types": ["linear_attention"] * 3}, "blk.1.attn_qkv.weight is missing"),
+        ("qwen35moe", {"num_experts": 4}, "blk.0.ffn_gate_up_exps.weight has the shape [60, 17]"),
+    ],
+)
+def test_experts_and_delta_nets_that_do_not_fit_the_weights(refusal, models, tmp_path, name, change, cause):
+    folder = shutil.copytree(models / name, tmp_path / "model")
+    config = json.loads((folder / "config.json").read_text())
+    config.get("text_config", config).update(change)
+    (folder / "config.json").write_text(json.dumps(config))
+    assert cause in refusal(folder)
+
+
 def test_only_a_listed_shard_stands_for_its_folder(tovrin, refusal, folder):
     shard = folder / "model-00002-of-00003.safetensors"
     tovrin("run", shard, "-p", "Hi", "-n", 1)

@@ -19,18 +19,19 @@ def rms(values: np.ndarray) -> float:
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("suffix", ["", ".gguf"], ids=["folder", "gguf"])
-@pytest.mark.parametrize("name", ["llama", "qwen2", "qwen3", "gemma3"])
+@pytest.mark.parametrize("name", ["llama", "qwen2", "qwen3", "qwen3moe", "qwen35", "qwen35moe", "gemma3"])
 def test_logits_match_transformers(tovrin, models, tmp_path, name, suffix, device):
     tokens = (models / "tokens.txt").read_text().strip()
     tovrin("logits", models / f"{name}{suffix}", "--tokens", tokens, "-o", tmp_path / "out.npy", *DEVICES[device])
     logits = np.load(tmp_path / "out.npy")
     exact, rounded = np.load(models / f"{name}.npy"), np.load(models / f"{name}.fp16kv.npy")
-    assert (logits.dtype, logits.shape) == (np.float32, exact.shape)
+    assert (logits.dtype, logits.shape) == (np.float32, (tokens.count(",") + 1, exact.shape[1]))
+    error = (logits if len(exact) == len(logits) else logits[3::4]) - exact
 
     # The cache holds fp16, which moves transformers' own logits by about 1e-3. That effect is the yardstick.
-    effect = rounded - exact[3::4]
-    assert rms(logits - exact) < 1.5 * rms(effect)
-    assert np.abs(logits - exact).max() < 3 * np.abs(effect).max()
+    effect = rounded - (exact[3::4] if len(exact) == len(logits) else exact)
+    assert rms(error) < 1.5 * rms(effect)
+    assert np.abs(error).max() < 3 * np.abs(effect).max()
     # With the same rounding, what is left is the few keys and values that fp32 noise tips the other way. Noise of that
     # size in transformers gives up to 0.3 of the effect in the seven layers of gemma3, and 0.05 in the others.
     assert rms(logits[3::4] - rounded) < (0.5 if name == "gemma3" else 0.15) * rms(effect)

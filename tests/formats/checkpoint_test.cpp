@@ -1,5 +1,8 @@
 #include "formats/checkpoint.h"
 
+#include <algorithm>
+#include <span>
+
 #include "formats/model_files.h"
 
 namespace tovrin {
@@ -17,13 +20,16 @@ void expect_same_rope(const RopeSettings& a, const RopeSettings& b) {
 
 // llama.cpp's converter applied GGUF's quirks to these folders, so undoing them must lead back.
 TEST(Checkpoint, GgufAndFolderAgree) {
-  for (const std::string name : {"llama", "qwen2", "qwen3", "gemma3"}) {
+  for (const std::string name : {"llama", "qwen2", "qwen3", "qwen3moe", "qwen35", "qwen35moe", "gemma3"}) {
     SCOPED_TRACE(name);
     const Checkpoint folder = open_checkpoint(test::data_path("models/" + name));
     const Checkpoint gguf = open_checkpoint(test::data_path("models/" + name + ".gguf"));
     const auto sizes = [](const ModelSettings& s) {
       return std::tie(s.architecture, s.layers, s.width, s.feed_forward_width, s.heads, s.kv_heads, s.head_dim,
-                      s.trained_context, s.norm_epsilon, s.logit_softcap, s.windows);
+                      s.trained_context, s.norm_epsilon, s.logit_softcap, s.windows, s.gated_attention, s.is_recurrent,
+                      s.experts.count, s.experts.used, s.experts.width, s.experts.shared_width, s.experts.normalize,
+                      s.delta_net.key_heads, s.delta_net.value_heads, s.delta_net.key_dim, s.delta_net.value_dim,
+                      s.delta_net.taps);
     };
     EXPECT_EQ(sizes(folder.settings), sizes(gguf.settings));
     expect_same_rope(folder.settings.rope, gguf.settings.rope);
@@ -40,11 +46,38 @@ TEST(Checkpoint, GgufAndFolderAgree) {
       if (tensor_name.ends_with("attn_q_norm.weight")) {
         for (float& gain : expected) gain *= query_gain;
         EXPECT_THAT(read_floats(other), Pointwise(FloatNear(1e-6F), expected)) << tensor_name;
+      } else if (tensor_name.ends_with("ssm_a")) {  // each side has its own exp
+        EXPECT_THAT(read_floats(other), Pointwise(FloatEq(), expected)) << tensor_name;
       } else {
         EXPECT_TRUE(read_floats(other) == expected) << tensor_name;
       }
     }
   }
+}
+
+// Back ends read a matrix in pieces of their own choosing.
+TEST(Checkpoint, RearrangedTensorsYieldAnyRunOfRows) {
+  for (const std::string name : {"qwen3moe", "qwen35moe"}) {
+    for (const auto& [tensor_name, tensor] : open_checkpoint(test::data_path("models/" + name)).tensors) {
+      const std::vector<float> whole = read_floats(tensor);
+      for (const size_t rows : {1, 4, 13}) {
+        for (size_t first = 0; first + rows <= tensor.rows; first += 3) {
+          const auto expected = std::span(whole).subspan(first * tensor.columns, rows * tensor.columns);
+          ASSERT_TRUE(std::ranges::equal(read_floats(row_range(tensor, first, rows)), expected)) << tensor_name;
+        }
+      }
+    }
+  }
+}
+
+TEST(Checkpoint, QuantisingSparesRoutersAndTheGatesOfDeltaNets) {
+  Checkpoint checkpoint;
+  for (const char* part : {"ffn_gate_inp", "ssm_conv1d", "ssm_alpha", "ssm_beta", "ssm_out"}) {
+    checkpoint.tensors[fmt::format("blk.0.{}.weight", part)] = {.rows = 4, .columns = 32};
+  }
+  checkpoint.tensors["blk.0.ffn_gate_inp_shexp.weight"] = {.rows = 1, .columns = 32};
+  EXPECT_EQ(quantize_matrices(checkpoint, WeightFormat::Q4_0), 1U);
+  EXPECT_EQ(checkpoint.tensors.at("blk.0.ssm_out.weight").format, WeightFormat::Q4_0);
 }
 
 TEST(Checkpoint, QuantisesFloatMatricesOfWholeBlocks) {

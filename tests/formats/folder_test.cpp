@@ -146,12 +146,46 @@ TEST_F(Folder, BadSettingsAreNamed) {
       {"llama", R"("hidden_size": 6.5)", "whole number"},
       {"llama", R"("num_attention_heads": 0)", "num_attention_heads is 0"},
       {"llama", R"("num_hidden_layers": 1e30)", "from 1 to 1024"},
+      {"qwen3_5_moe", R"("quantization_config": {"quant_method": "fp8"})", R"(quantised with "fp8")"},
+      {"qwen3_moe", R"("num_experts": 4)", "use 8 experts, but a layer has only 4"},
+      {"qwen3_moe", R"("num_local_experts": 0)", "num_local_experts is 0"},
+      {"qwen3_moe", R"("decoder_sparse_step": 0)", "decoder_sparse_step is 0"},
+      {"qwen3_moe", R"("mlp_only_layers": [0.5])", "mlp_only_layers[0] is 0.5"},
+      {"qwen3_moe", R"("moe_intermediate_size": 1000000)", "128 experts have 128000000 rows"},
+      {"qwen3_5_moe_text", R"("shared_expert_intermediate_size": 0)", "shared_expert_intermediate_size is 0"},
+      {"qwen3_5", R"("text_config": {"linear_num_key_heads": 5})", "32 value heads cannot share 5 key heads"},
+      {"qwen3_5", R"("text_config": {"linear_value_head_dim": 0})", "text_config.linear_value_head_dim is 0"},
+      {"qwen3_5_text", R"("num_hidden_layers": 1, "layer_types": ["sliding_attention"])", "sliding_attention"},
+      {"qwen3_5_text", R"("partial_rotary_factor": 1.5)", "partial_rotary_factor is 1.5"},
+      {"qwen3_5_text", R"("partial_rotary_factor": 0.001)", "RoPE turns 0 elements"},
       {"llama", R"("hidden_size":)", "not valid JSON"},
   };
   for (const auto& [type, members, message] : cases) {
     configure(type, members);
     EXPECT_THAT(error(), AllOf(HasSubstr("config.json"), HasSubstr(message)));
   }
+}
+
+TEST_F(Folder, DenseLayersAmongExperts) {
+  configure("qwen3_moe", R"("num_hidden_layers": 4, "decoder_sparse_step": 2, "mlp_only_layers": [1, 9])");
+  EXPECT_THAT(error(), HasSubstr("layers.3.mlp.experts.0.gate_proj.weight is missing"));
+}
+
+// As many tensors as the largest published mixture has: 60 layers of 512 experts.
+TEST_F(Folder, ExpertsSavedOneByOneAreStacked) {
+  configure("qwen3_moe", R"("num_hidden_layers": 60, "num_experts": 512, "hidden_size": 1, "head_dim": 2,
+                            "moe_intermediate_size": 1, "tie_word_embeddings": true)");
+  std::map<std::string, std::vector<float>> tensors;
+  for (int i = 0; i < 60 * 512; ++i) {
+    for (const char* part : {"gate", "up", "down"}) {
+      tensors[fmt::format("model.layers.{}.mlp.experts.{}.{}_proj.weight", i / 512, i % 512, part)] = {
+          static_cast<float>(i)};
+    }
+  }
+  store(tensors);
+  const Checkpoint checkpoint = open();
+  EXPECT_EQ(checkpoint.tensors.size(), 60U * 3);
+  EXPECT_EQ(read_floats(checkpoint.tensors.at("blk.2.ffn_up_exps.weight")), test::counting(512, 1024));
 }
 
 TEST_F(Folder, TiedHeads) {

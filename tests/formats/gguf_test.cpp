@@ -37,6 +37,20 @@ class Gguf : public testing::Test {
     return gguf;
   }
 
+  // Three experts of two rows, and a delta net with two key heads and four value heads.
+  static GgufBytes hybrid(std::map<std::string, GgufValue> settings = {}) {
+    settings.insert({{"expert_count", 3},
+                     {"expert_used_count", 2},
+                     {"expert_feed_forward_length", 2},
+                     {"expert_shared_feed_forward_length", 5},
+                     {"ssm.group_count", 2},
+                     {"ssm.time_step_rank", 4},
+                     {"ssm.state_size", 3},
+                     {"ssm.inner_size", 20},
+                     {"ssm.conv_kernel", 4}});
+    return model("qwen35moe", settings);
+  }
+
   static GgufBytes shard(int number, int total_tensors = 3) {
     GgufBytes gguf = number == 1 ? model() : GgufBytes{};
     gguf.keys.insert({{"split.no", number - 1}, {"split.count", 3}, {"split.tensors.count", total_tensors}});
@@ -254,6 +268,65 @@ TEST_F(Gguf, FusedProjectionsAreSeparatedAndTheImageEncoderLeftOut) {
     EXPECT_THAT(read_floats(checkpoint.tensors.at("blk.0.attn_k." + kind)), ElementsAre(12, 14, 16, 13, 15, 17));
     EXPECT_EQ(read_floats(checkpoint.tensors.at("blk.0.attn_v." + kind)), counting(6, 18));
   }
+}
+
+TEST_F(Gguf, FusedExpertsAndGatedQueriesAreSeparated) {
+  GgufBytes gguf = hybrid();
+  gguf.tensors = {{"blk.3.ffn_gate_up_exps.weight", {1, 4, 3}, raw_floats(counting(12))},
+                  {"blk.3.attn_qkv.weight", {1, 36}, raw_floats(counting(36))}};
+  const Checkpoint checkpoint = open(gguf);
+  const auto rows = [&](const std::string& part) {
+    return read_floats(checkpoint.tensors.at("blk.3." + part + ".weight"));
+  };
+  EXPECT_EQ(checkpoint.tensors.size(), 6U);
+  EXPECT_THAT(rows("ffn_gate_exps"), ElementsAre(0, 1, 4, 5, 8, 9));
+  EXPECT_THAT(rows("ffn_up_exps"), ElementsAre(2, 3, 6, 7, 10, 11));
+  EXPECT_THAT(rows("attn_q"), ElementsAre(0, 1, 2, 3, 4, 5, 12, 13, 14, 15, 16, 17));
+  EXPECT_THAT(rows("attn_q_gate"), ElementsAre(6, 7, 8, 9, 10, 11, 18, 19, 20, 21, 22, 23));
+  EXPECT_EQ(rows("attn_v"), counting(6, 30));
+
+  gguf.tensors.push_back({"blk.3.ffn_up_exps.weight", {1, 2, 3}, raw_floats(counting(6))});
+  EXPECT_THAT(error(gguf.str()), HasSubstr("blk.3.ffn_up_exps.weight and blk.3.ffn_gate_up_exps.weight cannot both"));
+}
+
+TEST_F(Gguf, LayersOfAHybrid) {
+  EXPECT_THAT(open(hybrid()).settings.is_recurrent, ElementsAre(true, true, true, false, true, true, true));
+
+  GgufBytes gguf = hybrid({{"block_count", 3},
+                           {"nextn_predict_layers", 1},
+                           {"attention.head_count_kv", GgufValue::array({2, 0, 2})},
+                           {"attention.recurrent_layers", GgufValue::array({false, true, false})}});
+  gguf.tensors = {{"blk.2.nextn.enorm.weight", {1}, raw(1.0F)}};
+  EXPECT_THAT(error(gguf.str()), HasSubstr("prediction block (MTP), not the model"));
+
+  gguf.tensors.push_back({"blk.1.attn_norm.weight", {1}, raw(1.0F)});
+  const Checkpoint checkpoint = open(gguf);
+  EXPECT_THAT(checkpoint.tensors, ElementsAre(Key("blk.1.attn_norm.weight")));
+  EXPECT_THAT(checkpoint.settings.is_recurrent, ElementsAre(false, true));
+  EXPECT_EQ(checkpoint.settings.kv_heads, 2U);
+}
+
+TEST_F(Gguf, BadExpertsAndDeltaNetsAreNamed) {
+  const std::vector<std::tuple<std::string, GgufValue, std::string>> cases{
+      {"expert_used_count", 4, "use 4 experts, but a layer has only 3"},
+      {"expert_used_count", 0, "expert_used_count is 0"},
+      {"expert_used_count", GgufValue::array({2, 2, 2, 1, 2, 2, 2}), "differs between layers"},
+      {"expert_count", 0, "expert_count is 0"},
+      {"expert_count", 4097, "from 1 to 4096"},
+      {"expert_feed_forward_length", 0, "expert_feed_forward_length is 0"},
+      {"expert_gating_func", 2, "expert_gating_func asks for"},
+      {"expert_weights_scale", 2.5, "expert_weights_scale asks for"},
+      {"expert_group_count", 3, "expert_group_count asks for"},
+      {"ssm.group_count", 3, "4 value heads cannot share 3 key heads"},
+      {"ssm.time_step_rank", 0, "ssm.time_step_rank is 0"},
+      {"ssm.inner_size", 22, "multiple of the 4 value heads"},
+      {"ssm.conv_kernel", 0, "ssm.conv_kernel is 0"},
+      {"full_attention_interval", 0, "full_attention_interval is 0"},
+      {"attention.recurrent_layers", GgufValue::array({true}), "1 entries for 7 layers"},
+      {"nextn_predict_layers", 7, "nextn_predict_layers is 7"},
+      {"rope.dimension_sections", GgufValue::array({1, 1, 0, 1}), "a fourth axis"},
+  };
+  for (const auto& [key, value, message] : cases) EXPECT_THAT(error(hybrid({{key, value}}).str()), HasSubstr(message));
 }
 
 TEST_F(Gguf, RowsBeyondFourGibibytes) {

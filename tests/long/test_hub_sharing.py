@@ -1,7 +1,5 @@
 """Tovrin and huggingface_hub each use what the other has downloaded."""
 
-import os
-import subprocess
 from pathlib import Path
 
 import huggingface_hub
@@ -13,16 +11,11 @@ FILES = {path.name: path.read_bytes() for path in FOLDER.iterdir()}
 NAME = "org/model"
 
 
-def tovrin(*args, **variables):
-    program = os.environ.get("TOVRIN", ROOT / "build/tovrin")
-    env = os.environ | {name: str(value) for name, value in variables.items()}
-    return subprocess.check_output([program, *args], env=env, text=True)
-
-
-def test_huggingface_hub_uses_our_downloads(tmp_path):
+def test_huggingface_hub_uses_our_downloads(tovrin, tmp_path):
     with Hub() as hub:
         hub.add(NAME, FILES)
-        path = tovrin("pull", NAME, HF_ENDPOINT=hub.url, HF_HUB_CACHE=tmp_path, HF_HUB_DISABLE_IMPLICIT_TOKEN=1).strip()
+        pull = tovrin("pull", NAME, HF_ENDPOINT=hub.url, HF_HUB_CACHE=tmp_path, HF_HUB_DISABLE_IMPLICIT_TOKEN=1)
+        path = pull.stdout.strip()
         assert huggingface_hub.snapshot_download(NAME, cache_dir=tmp_path, local_files_only=True) == path
         huggingface_hub.snapshot_download(NAME, cache_dir=tmp_path, endpoint=hub.url, token=False)
         assert len(hub.ranges()) == sum(name.endswith(".safetensors") for name in FILES)
@@ -31,19 +24,19 @@ def test_huggingface_hub_uses_our_downloads(tmp_path):
     assert report.size_on_disk == sum(map(len, FILES.values()))
 
 
-def test_we_use_huggingface_hubs_downloads(tmp_path):
+def test_we_use_huggingface_hubs_downloads(tovrin, tmp_path):
     with Hub() as hub:
         hub.add(NAME, FILES)
         huggingface_hub.snapshot_download(NAME, cache_dir=tmp_path, endpoint=hub.url, token=False)
-    assert NAME in tovrin("list", HF_HUB_CACHE=tmp_path)
+    assert NAME in tovrin("list", HF_HUB_CACHE=tmp_path).stdout
     tovrin("inspect", NAME, HF_HUB_CACHE=tmp_path, HF_HUB_OFFLINE=1)
     tovrin("rm", NAME, HF_HUB_CACHE=tmp_path)
     assert not huggingface_hub.scan_cache_dir(tmp_path).repos
 
 
-def test_a_download_from_the_real_hub(tmp_path):
+def test_a_download_from_the_real_hub(tovrin, tmp_path):
     name = "HuggingFaceTB/SmolLM2-135M-Instruct"
-    snapshot = Path(tovrin("pull", name, HF_HUB_CACHE=tmp_path).strip())
+    snapshot = Path(tovrin("pull", name, HF_HUB_CACHE=tmp_path).stdout.strip())
     for file in ("config.json", "tokenizer.json", "model.safetensors"):
         metadata = huggingface_hub.get_hf_file_metadata(huggingface_hub.hf_hub_url(name, file))
         assert snapshot.name == metadata.commit_hash

@@ -1,15 +1,11 @@
 """A tied 262144 x 2560 matrix of fp32 passes 2^31 bytes, where a 32-bit offset wraps. The file is sparse."""
 
 import json
-import os
 import struct
-import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
 VOCABULARY, WIDTH, INNER = 262144, 2560, 32
 SHAPES = {
     "model.norm.weight": [WIDTH],
@@ -35,7 +31,7 @@ CONFIG = {
 
 
 @pytest.mark.parametrize("device", ["cpu", "reference"])
-def test_the_last_row_of_a_matrix_past_two_gigabytes(tmp_path, device):
+def test_the_last_row_of_a_matrix_past_two_gigabytes(our_logits, tmp_path, device):
     header, end = {}, 0
     for name, shape in SHAPES.items():
         start, end = end, end + 4 * int(np.prod(shape))
@@ -48,11 +44,7 @@ def test_the_last_row_of_a_matrix_past_two_gigabytes(tmp_path, device):
         file.write(last_row.tobytes())
     (tmp_path / "config.json").write_text(json.dumps(CONFIG))
 
-    program = os.environ.get("TOVRIN", ROOT / "build/tovrin")
-    flags = ["--tokens", str(VOCABULARY - 1), "-o", tmp_path / "out.npy", "--device", device]
-    subprocess.run([program, "logits", tmp_path, *flags], check=True)
-
     # The layer is all zeros, so the last logit is the row times its own norm.
-    logits = np.load(tmp_path / "out.npy")[0]
+    logits = our_logits(tmp_path, [VOCABULARY - 1], "--device", device)[0]
     assert logits[-1] == pytest.approx(last_row @ last_row / np.sqrt(np.mean(last_row**2) + 1e-6), rel=1e-5)
     assert not logits[:-1].any()

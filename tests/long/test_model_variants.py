@@ -1,20 +1,24 @@
 """Settings that the committed logits do not cover, tried on the same small models against transformers itself."""
 
 import json
-import os
 import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from random_models import RECIPES, TOKENS, logits, random_model
 from safetensors.torch import load_file, save_file
-from transformers import AutoConfig, AutoModelForCausalLM, Gemma3Config, Gemma3ForConditionalGeneration
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+    Gemma3Config,
+    Gemma3ForConditionalGeneration,
+)
 
 ROOT = Path(__file__).resolve().parents[2]
 MODELS = ROOT / "tests/data/models"
-TOKENS = (MODELS / "tokens.txt").read_text().strip()
 TOLERANCE = 0.03  # The fp16 cache moves these models' logits by up to 0.01.
 
 LOCAL, GLOBAL = "sliding_attention", "full_attention"
@@ -30,17 +34,32 @@ VARIANTS = {
     "yarn added by hand": ("qwen3", {"rope_theta": 300.0, "rope_scaling": {"rope_type": "yarn", "factor": 2.0}}),
     "gemma3 pattern": ("gemma3", {"sliding_window_pattern": 2}),
     "gemma3 yarn": ("gemma3", {"rope_scaling": YARN}),
+    "qwen3moe raw weights": ("qwen3moe", {"norm_topk_prob": False}),
+    "qwen3moe every expert": ("qwen3moe", {"num_experts_per_tok": 7}),
+    "qwen3moe window": ("qwen3moe", {"use_sliding_window": True, "sliding_window": 5, "max_window_layers": 1}),
+    "qwen35 whole head": ("qwen35", {"rope_parameters": {"rope_theta": 300.0, "partial_rotary_factor": 1.0}}),
+    "qwen35 outer fraction": ("qwen35", {"rope_parameters": {"rope_theta": 300.0}, "partial_rotary_factor": 0.7}),
+    "qwen35 both fractions": (
+        "qwen35",
+        {"rope_parameters": {"rope_theta": 300.0, "partial_rotary_factor": 1.0}, "partial_rotary_factor": 0.7},
+    ),
+    "qwen35 yarn": ("qwen35", {"rope_parameters": YARN | {"partial_rotary_factor": 0.7}}),
+}
+# These need weights of their own.
+SHAPES = {
+    "listed dense layer": ("qwen3moe", {"num_hidden_layers": 3, "mlp_only_layers": [2]}),
+    "sparse step": ("qwen3moe", {"num_hidden_layers": 5, "decoder_sparse_step": 2, "mlp_only_layers": [1]}),
+    "one expert": ("qwen3moe", {"num_experts": 1, "num_experts_per_tok": 1}),
+    "no attention": ("qwen35", {"layer_types": ["linear_attention"] * 3}),
+    "no delta net": ("qwen35", {"layer_types": [GLOBAL] * 3}),
+    "equal heads": ("qwen35", {"linear_num_key_heads": 6}),
+    "one tap": ("qwen35", {"linear_conv_kernel_dim": 1}),
+    "experts after a last delta net": ("qwen35moe", {"num_hidden_layers": 3}),
 }
 
 
-def our_logits(folder: Path) -> np.ndarray:
-    program = os.environ.get("TOVRIN", ROOT / "build/tovrin")
-    subprocess.run([program, "logits", folder, "--tokens", TOKENS, "-o", folder / "out.npy"], check=True)
-    return np.load(folder / "out.npy")
-
-
 @pytest.mark.parametrize("variant", VARIANTS)
-def test_changed_settings(tmp_path, variant):
+def test_changed_settings(our_logits, tmp_path, variant):
     name, change = VARIANTS[variant]
     folder = shutil.copytree(MODELS / name, tmp_path / name)
     (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | change))
@@ -48,13 +67,12 @@ def test_changed_settings(tmp_path, variant):
         weights = load_file(MODELS / name / "model.safetensors")
         save_file({key: value for key, value in weights.items() if "bias" not in key}, folder / "model.safetensors")
 
-    model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32, attn_implementation="eager")
-    expected = model(torch.tensor([json.loads(f"[{TOKENS}]")])).logits[0].detach().numpy()
-    assert np.abs(expected - np.load(MODELS / f"{name}.npy")).max() > 10 * TOLERANCE, "the change should matter"
-    assert np.abs(our_logits(folder) - expected).max() < TOLERANCE
+    expected = logits(folder, TOKENS)
+    assert np.abs(expected - logits(MODELS / name, TOKENS)).max() > 10 * TOLERANCE, "the change should matter"
+    assert np.abs(our_logits(folder, TOKENS) - expected).max() < TOLERANCE
 
 
-def test_multimodal_gemma_as_transformers_saves_it(tmp_path):
+def test_multimodal_gemma_as_transformers_saves_it(our_logits, tmp_path):
     folder = shutil.copytree(MODELS / "gemma3", tmp_path / "gemma3")
     vision = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
     config = Gemma3Config(text_config=AutoConfig.from_pretrained(folder), vision_config=vision)
@@ -62,4 +80,31 @@ def test_multimodal_gemma_as_transformers_saves_it(tmp_path):
     text_model = AutoModelForCausalLM.from_pretrained(MODELS / "gemma3", dtype=torch.float32).model
     model.model.language_model.load_state_dict(text_model.state_dict())
     model.save_pretrained(folder)
-    assert np.abs(our_logits(folder) - np.load(MODELS / "gemma3.npy")).max() < TOLERANCE
+    assert np.abs(our_logits(folder, TOKENS) - np.load(MODELS / "gemma3.npy")).max() < TOLERANCE
+
+
+@pytest.mark.parametrize("stacked", [False, True], ids=["original", "stacked"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_other_shapes_as_transformers_saves_them(our_logits, tmp_path, shape, stacked):
+    name, change = SHAPES[shape]
+    random_model(RECIPES[name].config | change).save_pretrained(tmp_path, save_original_format=not stacked)
+    assert np.abs(our_logits(tmp_path, TOKENS) - logits(tmp_path, TOKENS)).max() < TOLERANCE
+
+
+@pytest.mark.parametrize("name", ["qwen35", "qwen35moe"])
+def test_multimodal_qwen_as_transformers_saves_it(our_logits, tmp_path, name):
+    text = RECIPES[name].config
+    text_model = random_model(text)
+    vision = {"hidden_size": 8, "intermediate_size": 8, "depth": 1, "num_heads": 1, "out_hidden_size": 8}
+    config = AutoConfig.for_model(
+        text["model_type"].removesuffix("_text"),
+        text_config=text_model.config,
+        vision_config=vision,
+        tie_word_embeddings=text["tie_word_embeddings"],
+    )
+    model = AutoModelForImageTextToText.from_config(config, experts_implementation="eager")
+    model.model.language_model.load_state_dict(text_model.model.state_dict())
+    model.lm_head.load_state_dict(text_model.lm_head.state_dict())
+    model.save_pretrained(tmp_path)
+    expected = model(torch.tensor([TOKENS])).logits[0].detach().numpy()
+    assert np.abs(our_logits(tmp_path, TOKENS) - expected).max() < TOLERANCE

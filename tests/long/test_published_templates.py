@@ -7,13 +7,11 @@ import copy
 import itertools
 import json
 import os
-import subprocess
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-PROGRAM = os.environ.get("TOVRIN", ROOT / "build" / "tovrin")
 MODEL = ROOT / "tests" / "data" / "models" / "llama"
 FOLDER = os.environ.get("TOVRIN_TEMPLATES")
 
@@ -156,18 +154,14 @@ def tokenizer():
     return AutoTokenizer.from_pretrained(MODEL)
 
 
-def run_tovrin(template, request, folder):
-    (folder / "request.json").write_text(json.dumps(request))
-    arguments = ["tokenize", MODEL, "--messages", folder / "request.json", "--text", "--chat-template-file", template]
-    process = subprocess.run([PROGRAM, *arguments], capture_output=True, timeout=60)
-    return process.returncode, process.stdout.decode(), process.stderr.decode()
-
-
 @pytest.mark.parametrize("template", sorted(Path(FOLDER).glob("*.jinja")) if FOLDER else [], ids=lambda path: path.stem)
 @pytest.mark.parametrize("name", REQUESTS)
-def test_matches_transformers(tokenizer, tmp_path, template, name):
+def test_matches_transformers(tovrin, tokenizer, tmp_path, template, name):
     request = REQUESTS[name]
-    status, prompt, message = run_tovrin(template, request, tmp_path)
+    (tmp_path / "request.json").write_text(json.dumps(request))
+    flags = ["--messages", tmp_path / "request.json", "--text", "--chat-template-file", template]
+    process = tovrin("tokenize", MODEL, *flags, check=False, timeout=60)
+    status, prompt, message = process.returncode, process.stdout, process.stderr
     others = outcomes(tokenizer, template.read_bytes().decode(), request)
     as_given = next(others)
     if isinstance(as_given, str) and not is_garbled(as_given, request):

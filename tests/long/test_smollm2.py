@@ -5,7 +5,6 @@ smollm2-Q4_0.gguf and smollm2-Q4_K_M.gguf from llama-quantize.
 """
 
 import os
-import subprocess
 from pathlib import Path
 from pydoc_data.topics import topics
 
@@ -14,7 +13,6 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-ROOT = Path(__file__).resolve().parents[2]
 NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 LENGTH = 512
 TOPICS = ("execmodel", "objects", "exceptions", "debugger")  # prose from Python's manual
@@ -28,17 +26,6 @@ def passages():
     texts = [tokenizer(" ".join(topics[topic].split())).input_ids[:LENGTH] for topic in TOPICS]
     with torch.no_grad():
         return [(tokens, model(torch.tensor([tokens])).logits[0].numpy()) for tokens in texts]
-
-
-@pytest.fixture
-def our_logits(tmp_path):
-    def run(model, tokens, *flags):
-        program = os.environ.get("TOVRIN", ROOT / "build/tovrin")
-        command = [program, "logits", model, "--tokens", ",".join(map(str, tokens)), "-o", tmp_path / "out.npy", *flags]
-        subprocess.run(command, check=True)
-        return np.load(tmp_path / "out.npy")
-
-    return run
 
 
 def divergence(passages, logits_of) -> float:

@@ -5,32 +5,25 @@ SmolLM2 and GPT-2 are downloaded. $TOVRIN_TOKENIZERS may name a folder of furthe
 
 import json
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import gguf
 import pytest
 from huggingface_hub import hf_hub_download
+from tokenizer_texts import SAMPLES, random_texts
 from tokenizers import Tokenizer
 
-ROOT = Path(__file__).resolve().parents[2]
-sys.path.append(str(ROOT / "tests" / "oracles"))
-from tokenizer_texts import SAMPLES, random_texts  # noqa: E402
-
-PROGRAM = os.environ.get("TOVRIN", ROOT / "build" / "tovrin")
 PRE_TOKENIZERS = {"HuggingFaceTB/SmolLM2-135M-Instruct": "smollm", "openai-community/gpt2": "gpt-2"}
 FOLDER = os.environ.get("TOVRIN_TOKENIZERS")
 LOCAL = sorted(Path(FOLDER).glob("*/tokenizer.json")) if FOLDER else []
 
 
-def check_ids(model, tokenizer_json):
+def check_ids(tovrin, model, tokenizer_json):
     oracle = Tokenizer.from_file(str(tokenizer_json))
     added = [token.content for token in oracle.get_added_tokens_decoder().values()]
     runs = "".join(character * 131072 + "x" for character in "a \n")
     for text in [*SAMPLES[:4], "".join(SAMPLES + random_texts(20000, added[:300])), runs]:
-        command = [PROGRAM, "tokenize", model, "--special", "--no-bos", "-f", "/dev/stdin"]
-        ids = json.loads(subprocess.check_output(command, input=text.encode()))
+        ids = json.loads(tovrin("tokenize", model, "--special", "--no-bos", "-f", "/dev/stdin", input=text).stdout)
         assert ids == oracle.encode(text, add_special_tokens=False).ids
 
 
@@ -51,13 +44,13 @@ def write_gguf(path, tokenizer_json, pre_tokenizer):
 
 
 @pytest.mark.parametrize("repository", PRE_TOKENIZERS)
-def test_downloaded_vocabulary(repository, tmp_path):
+def test_downloaded_vocabulary(tovrin, repository, tmp_path):
     tokenizer_json = hf_hub_download(repository, "tokenizer.json")
-    check_ids(Path(tokenizer_json).parent, tokenizer_json)
+    check_ids(tovrin, Path(tokenizer_json).parent, tokenizer_json)
     write_gguf(tmp_path / "vocabulary.gguf", tokenizer_json, PRE_TOKENIZERS[repository])
-    check_ids(tmp_path / "vocabulary.gguf", tokenizer_json)
+    check_ids(tovrin, tmp_path / "vocabulary.gguf", tokenizer_json)
 
 
 @pytest.mark.parametrize("tokenizer_json", LOCAL, ids=[path.parent.name for path in LOCAL])
-def test_local_vocabulary(tokenizer_json):
-    check_ids(tokenizer_json.parent, tokenizer_json)
+def test_local_vocabulary(tovrin, tokenizer_json):
+    check_ids(tovrin, tokenizer_json.parent, tokenizer_json)

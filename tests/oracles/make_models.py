@@ -1,13 +1,13 @@
 """Writes the small random models in tests/data/models, and the logits that transformers gives for them.
 
-    make_models.py LLAMA_CPP/convert_hf_to_gguf.py
+    make_models.py LLAMA_CPP/convert_hf_to_gguf.py [NAME...]
 
 For each NAME:
 
     NAME/            a Hugging Face folder, with a tokenizer and a chat template
     NAME.gguf        the same model, from llama.cpp's converter
-    NAME.npy         logits in fp32 for the tokens in tokens.txt, as [tokens, vocabulary]
-    NAME.fp16kv.npy  every fourth row of them, ending with the last, when keys and values are rounded to fp16
+    NAME.npy         logits in fp32 for the tokens in tokens.txt, as [tokens, vocabulary]; for some, every fourth row
+    NAME.fp16kv.npy  every fourth row, ending with the last, when keys and values are rounded to fp16
 
 Needs torch, transformers, tokenizers and sentencepiece.
 """
@@ -19,19 +19,18 @@ import runpy
 import shutil
 import sys
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import sentencepiece
 import torch
+from random_models import RECIPES, TOKENS, Recipe, logits, random_model
 from safetensors.torch import load_file, save_file
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
-from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
+from transformers import PreTrainedTokenizerFast
 
 DATA = Path(__file__).parents[1] / "data" / "models"
-TOKENS = [(7 * i * i + 31 * i + 5) % 293 for i in range(80)]
 CORPUS = [
     "the rain in the north runs down to the sea, and the sun dries the sand on the shore",
     "a user asks and the assistant answers: the one that is there is the one that is here",
@@ -48,119 +47,13 @@ CHATML_TEMPLATE = (
 )
 
 
-@dataclass
-class Recipe:
-    dtype: torch.dtype
-    config: dict
-    pre_tokenizer: str  # llama.cpp's name for it, or "" for SentencePiece
-    shard_bytes: int = 1 << 30
-
-
-# llama and gemma3 spell RoPE as transformers 4 did, like the published files, and the others as transformers 5 does.
-RECIPES = {
-    "llama": Recipe(
-        torch.bfloat16,
-        {
-            "model_type": "llama",
-            "vocab_size": 301,
-            "num_hidden_layers": 2,
-            "hidden_size": 42,
-            "intermediate_size": 75,
-            "num_attention_heads": 6,
-            "num_key_value_heads": 2,
-            "head_dim": 10,
-            "attention_bias": True,
-            "mlp_bias": True,
-            "tie_word_embeddings": False,
-            "rms_norm_eps": 1e-3,
-            "max_position_embeddings": 512,
-            "rope_theta": 500.0,
-            # Of the five frequencies one is kept, one is blended and three are stretched.
-            "rope_scaling": {
-                "rope_type": "llama3",
-                "factor": 8.0,
-                "low_freq_factor": 1.0,
-                "high_freq_factor": 4.0,
-                "original_max_position_embeddings": 48,
-            },
-        },
-        "llama-bpe",
-    ),
-    "qwen2": Recipe(
-        torch.float16,
-        {
-            "model_type": "qwen2",
-            "vocab_size": 299,
-            "num_hidden_layers": 2,
-            "hidden_size": 66,
-            "intermediate_size": 37,
-            "num_attention_heads": 3,
-            "num_key_value_heads": 1,
-            "tie_word_embeddings": True,
-            "rms_norm_eps": 1e-5,
-            "max_position_embeddings": 1600,
-            "use_sliding_window": False,
-            "sliding_window": 8,
-            "max_window_layers": 1,
-            "rope_parameters": {
-                "rope_type": "yarn",
-                "rope_theta": 1000.0,
-                "factor": 4.0,
-                "original_max_position_embeddings": 400,
-            },
-        },
-        "qwen2",
-    ),
-    "qwen3": Recipe(
-        torch.float32,
-        {
-            "model_type": "qwen3",
-            "vocab_size": 297,
-            "num_hidden_layers": 2,
-            "hidden_size": 27,
-            "intermediate_size": 45,
-            "num_attention_heads": 4,
-            "num_key_value_heads": 2,
-            "head_dim": 24,
-            "tie_word_embeddings": True,
-            "rms_norm_eps": 1e-6,
-            "max_position_embeddings": 512,
-            "rope_parameters": {"rope_type": "default", "rope_theta": 20000.0},
-        },
-        "qwen2",
-        shard_bytes=50_000,
-    ),
-    "gemma3": Recipe(
-        torch.bfloat16,
-        {
-            "model_type": "gemma3_text",
-            "vocab_size": 303,
-            "num_hidden_layers": 7,
-            "hidden_size": 34,
-            "intermediate_size": 29,
-            "num_attention_heads": 2,
-            "num_key_value_heads": 1,
-            "head_dim": 20,
-            "query_pre_attn_scalar": 35,
-            "final_logit_softcapping": 12.0,
-            "rms_norm_eps": 1e-6,
-            "max_position_embeddings": 512,
-            "sliding_window": 24,
-            "rope_theta": 3000.0,
-            "rope_local_base_freq": 100.0,
-            "rope_scaling": {"rope_type": "linear", "factor": 8.0},
-        },
-        "",
-    ),
-}
-
-
 def byte_level_tokenizer(size: int, pre_tokenizer: str) -> PreTrainedTokenizerFast:
     is_llama = pre_tokenizer == "llama-bpe"
     digits = r"\p{N}{1,3}" if is_llama else r"\p{N}"
+    letters, marks = (r"[\p{L}\p{M}]", r"\p{M}") if pre_tokenizer == "qwen35" else (r"\p{L}", "")
     pattern = (
-        rf"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{{L}}\p{{N}}]?\p{{L}}+|{digits}"
-        r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+        rf"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{{L}}\p{{N}}]?{letters}+|{digits}"
+        rf"| ?[^\s\p{{L}}{marks}\p{{N}}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
     )
     tokenizer = Tokenizer(models.BPE(ignore_merges=is_llama))
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
@@ -225,19 +118,23 @@ def sentencepiece_tokenizer(size: int, folder: Path) -> PreTrainedTokenizerFast:
     )
 
 
-def randomise(model: torch.nn.Module) -> None:
-    """Gives every weight a size at which it matters to the logits."""
-    generator = torch.Generator().manual_seed(1)
-    gain_offset = 0 if "gemma" in model.config.model_type else 1
-    with torch.no_grad():
-        for name, parameter in model.named_parameters():
-            noise = torch.randn(parameter.shape, generator=generator)
-            if name == "model.norm.weight":  # Either sign, or a tied head would just echo the last token.
-                parameter.copy_(2 * noise)
-            elif name.endswith("norm.weight"):
-                parameter.copy_(gain_offset + 0.3 * noise)
-            else:
-                parameter.copy_(noise * (0.3 if name.endswith("bias") else parameter.shape[-1] ** -0.5))
+def save_as_published(model: torch.nn.Module, config: dict, folder: Path) -> dict:
+    """Nests the model beside a trace of an image encoder, with stacked experts and a prediction block."""
+    weights = model.state_dict()
+    last = f"model.layers.{config['num_hidden_layers'] - 1}."
+    width, dtype = config["hidden_size"], model.dtype
+    others = {name.replace(last, "mtp.layers.0."): -w for name, w in weights.items() if name.startswith(last)}
+    others["mtp.fc.weight"] = torch.ones(width, 2 * width, dtype=dtype)
+    for norm in ("norm", "pre_fc_norm_embedding", "pre_fc_norm_hidden"):
+        others[f"mtp.{norm}.weight"] = torch.ones(width, dtype=dtype)
+    others["model.visual.patch_embed.proj.weight"] = torch.ones(2, 3, 2, 1, 1, dtype=dtype)
+    nested = {name.replace("model.", "model.language_model.", 1): w for name, w in weights.items()}
+    save_file(nested | others, folder / "model.safetensors", metadata={"format": "pt"})
+    return {
+        "architectures": [type(model).__name__.replace("CausalLM", "ConditionalGeneration")],
+        "model_type": config["model_type"].removesuffix("_text"),
+        "text_config": config,
+    }
 
 
 def write_folder(recipe: Recipe, folder: Path) -> None:
@@ -252,26 +149,13 @@ def write_folder(recipe: Recipe, folder: Path) -> None:
     (folder / "tokenizer.json").write_text(tokenizer.backend_tokenizer.to_str() + "\n")
 
     config = recipe.config | {"bos_token_id": tokenizer.bos_token_id, "eos_token_id": tokenizer.eos_token_id}
-    model = AutoModelForCausalLM.from_config(AutoConfig.for_model(**json.loads(json.dumps(config))))
-    randomise(model)
-    model.to(recipe.dtype).save_pretrained(folder, max_shard_size=recipe.shard_bytes)
-    config["architectures"] = [type(model).__name__]
+    model = random_model(config).to(recipe.dtype)
+    if recipe.as_published:
+        config = save_as_published(model, config, folder)
+    else:
+        model.save_pretrained(folder, max_shard_size=recipe.shard_bytes)
+        config["architectures"] = [type(model).__name__]
     (folder / "config.json").write_text(json.dumps(config, indent=2) + "\n")
-
-
-def logits(folder: Path, tokens: list[int], fp16_cache: bool = False) -> np.ndarray:
-    model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32, attn_implementation="eager")
-    module = sys.modules[type(model).__module__]
-    attend = module.eager_attention_forward
-
-    def attend_rounded(layer, query, key, value, *args, **kwargs):
-        return attend(layer, query, key.half().float(), value.half().float(), *args, **kwargs)
-
-    with (
-        torch.no_grad(),
-        mock.patch.object(module, "eager_attention_forward", attend_rounded if fp16_cache else attend),
-    ):
-        return model(torch.tensor([tokens])).logits[0].numpy()
 
 
 def fold_query_scale(folder: Path, config: dict) -> None:
@@ -290,6 +174,8 @@ def convert(converter: Path, recipe: Recipe, folder: Path, output: Path) -> None
             fold_query_scale(source, recipe.config)
         kind = {torch.float32: "f32", torch.float16: "f16", torch.bfloat16: "bf16"}[recipe.dtype]
         arguments = [str(converter), str(source), "--outtype", kind, "--outfile", str(output)]
+        if recipe.config["model_type"].startswith("qwen3_5") and not recipe.as_published:
+            arguments.append("--no-mtp")
         # The converter recognises a pre-tokenizer by a hash that only published vocabularies have.
         with (
             mock.patch.object(sys, "path", [str(converter.parent), *sys.path]),
@@ -302,18 +188,21 @@ def convert(converter: Path, recipe: Recipe, folder: Path, output: Path) -> None
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("converter", type=Path, help="llama.cpp's convert_hf_to_gguf.py")
-    converter = parser.parse_args().converter.resolve()
+    parser.add_argument("names", nargs="*", default=RECIPES)
+    args = parser.parse_args()
 
     DATA.mkdir(parents=True, exist_ok=True)
     (DATA / "tokens.txt").write_text(",".join(map(str, TOKENS)) + "\n")
-    for name, recipe in RECIPES.items():
-        folder = DATA / name
+    for name in args.names:
+        recipe, folder = RECIPES[name], DATA / name
         shutil.rmtree(folder, ignore_errors=True)
         write_folder(recipe, folder)
-        convert(converter, recipe, folder, DATA / f"{name}.gguf")
+        convert(args.converter.resolve(), recipe, folder, DATA / f"{name}.gguf")
         (folder / "tokenizer.model").unlink(missing_ok=True)
-        np.save(DATA / f"{name}.npy", logits(folder, TOKENS))
-        np.save(DATA / f"{name}.fp16kv.npy", logits(folder, TOKENS, fp16_cache=True)[3::4])
+        exact, rounded = logits(folder, TOKENS), logits(folder, TOKENS, fp16_cache=True)
+        assert np.abs(exact - rounded).max() < 0.03, "the rounding changed a token's experts, and is no yardstick"
+        np.save(DATA / f"{name}.npy", exact[recipe.logits_step - 1 :: recipe.logits_step])
+        np.save(DATA / f"{name}.fp16kv.npy", rounded[3::4])
 
 
 if __name__ == "__main__":

@@ -89,20 +89,12 @@ void drop_prediction_blocks(size_t layers, size_t prediction_blocks, TensorMap& 
   }
 }
 
-// GGUF has no key for the layers that do without experts.
-void find_dense_layers(ModelSettings& settings, const TensorMap& tensors) {
-  for (size_t layer = 0; layer < settings.layers; ++layer) {
-    settings.is_dense.push_back(tensors.contains(fmt::format("blk.{}.ffn_down.weight", layer)));
-  }
-}
-
 void absorb_quirks(ModelSettings& settings, size_t prediction_blocks, TensorMap& tensors) {
   if (tensors.empty()) fail("the file holds no weights. Download the whole model");
   // Some publishers keep the image encoder in the same file.
   erase_prefixed(tensors, "v.");
   erase_prefixed(tensors, "mm.");
   drop_prediction_blocks(settings.layers, prediction_blocks, tensors);
-  if (settings.architecture == "qwen3moe") find_dense_layers(settings, tensors);
   split_fused_tensors(settings, tensors);
   if (settings.architecture == "llama") {
     fold_rope_divisors(settings, tensors);

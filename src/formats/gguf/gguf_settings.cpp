@@ -213,9 +213,6 @@ GgufSettings read_gguf_settings(const GgufFile& gguf) {
       keys.is_on("nextn_predict_layers") ? keys.size("nextn_predict_layers", blocks - 1) : 0;
   settings.layers = blocks - prediction_blocks;
   settings.width = keys.size("embedding_length", kMaxWidth);
-  if (settings.architecture != "qwen35moe") {
-    settings.feed_forward_width = keys.block_size("feed_forward_length", kMaxWidth);
-  }
   settings.heads = keys.block_size("attention.head_count", kMaxHeads);
   settings.kv_heads = keys.block_size("attention.head_count_kv", kMaxHeads, settings.heads);
   settings.head_dim = keys.size("attention.key_length", kMaxHeadDim, settings.width / settings.heads);
@@ -244,9 +241,11 @@ GgufSettings read_gguf_settings(const GgufFile& gguf) {
   }
   if (settings.architecture.ends_with("moe")) {
     settings.experts = read_experts(keys, is_hybrid);
-  } else if (keys.is_on("expert_count")) {
-    fail_unsupported(keys.full("expert_count"),
-                     fmt::format("a mixture of experts in a {} model", settings.architecture));
+  } else {
+    if (keys.is_on("expert_count")) {
+      fail_unsupported(keys.full("expert_count"), fmt::format("experts in a {} model", settings.architecture));
+    }
+    settings.feed_forward_width = keys.block_size("feed_forward_length", kMaxWidth);
   }
   complete_settings(settings);
   return {std::move(settings), prediction_blocks};

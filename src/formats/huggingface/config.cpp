@@ -173,9 +173,6 @@ FolderConfig read_folder_config(const JsonField& root) {
   ModelSettings settings{.architecture = std::string(family.architecture)};
   settings.layers = config["num_hidden_layers"].size(kMaxLayers, family.layers);
   settings.width = config["hidden_size"].size(kMaxWidth, family.width);
-  if (family.feed_forward_width > 0) {
-    settings.feed_forward_width = config["intermediate_size"].size(kMaxWidth, family.feed_forward_width);
-  }
   settings.heads = config["num_attention_heads"].size(kMaxHeads, family.heads);
   const bool shares_heads = family.kv_heads != 0 && !config["num_key_value_heads"].is_null();
   settings.kv_heads = config["num_key_value_heads"].size(kMaxHeads, shares_heads ? family.kv_heads : settings.heads);
@@ -193,6 +190,9 @@ FolderConfig read_folder_config(const JsonField& root) {
   read_ropes(config, settings);
   if (family.experts > 0) settings.experts = read_experts(config, family);
   if (family.architecture == "qwen3moe") settings.is_dense = read_dense_layers(config, settings.layers);
+  if (family.experts == 0 || std::ranges::count(settings.is_dense, true) > 0) {
+    settings.feed_forward_width = config["intermediate_size"].size(kMaxWidth, family.feed_forward_width);
+  }
   if (family.architecture.starts_with("qwen35")) {
     settings.gated_attention = true;
     settings.delta_net = read_delta_net(config);
