@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from hub_mock import NAME, WEIGHTS, Hub
 
 ROOT = Path(__file__).resolve().parents[2]
 STATUSES = (0, 1, 2, 130)
@@ -81,3 +82,35 @@ def twin(tmp_path):
         return tmp_path / "twin.gguf"
 
     return write
+
+
+@pytest.fixture
+def hub(tovrin):
+    with Hub() as hub:
+        tovrin.env["HF_ENDPOINT"] = hub.url + "/"
+        yield hub
+
+
+@pytest.fixture
+def hub_cache(tovrin):
+    return Path(tovrin.env["HF_HOME"]) / "hub"
+
+
+@pytest.fixture
+def repo_folder(hub_cache):
+    return hub_cache / "models--org--model"
+
+
+@pytest.fixture
+def repository(hub):
+    return hub.add(NAME, {"m-Q4_0.gguf": WEIGHTS})
+
+
+@pytest.fixture(scope="session")
+def hybrid(tmp_path_factory) -> Path:
+    """A small twin with three delta nets and one attention layer, where a token uses 2 of 8 experts."""
+    path = tmp_path_factory.mktemp("hybrid") / "hybrid.gguf"
+    shape = "--layers 4 --vocab 301 --width 256 --ffn 256 --heads 2 --kv-heads 1 --experts 8 --experts-used 2"
+    command = [sys.executable, ROOT / "tools/twin.py", "qwen3.6-35b-a3b", path, "--format", "Q4_0", *shape.split()]
+    subprocess.run(command, check=True)
+    return path

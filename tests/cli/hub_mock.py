@@ -3,10 +3,12 @@ files and within itself for small ones."""
 
 import hashlib
 import json
+import random
 import ssl
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import parse_qs, quote, unquote, urlsplit
 
 PAGE_SIZE = 3
@@ -180,3 +182,22 @@ class Hub:
 
     def ranges(self):
         return [request.range for request in self.requests if request.origin == self.cdn.url]
+
+
+# What the tests of downloads and of the cache share
+
+NAME = "org/model"
+WEIGHTS = random.Random(1).randbytes(100_000)
+HASH = blob_name("m.gguf", WEIGHTS)
+
+
+def read_files(folder):
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def ggufs(*stems):
+    return {f"{stem}.gguf": stem.encode() for stem in stems}
+
+
+def pull(tovrin, name=NAME, **options):
+    return Path(tovrin("pull", name, **options).stdout.strip())
