@@ -48,6 +48,39 @@ def test_csv_with_several_models_and_batches(bench, models):
     ]
 
 
+def test_steps_and_cache_formats_are_lists(bench):
+    rows = json.loads(bench("-p 0 -n 7 --step 1,4 -ctk f16,q8_0 -ctv Q8_0 -r 1 -o json").stdout)
+    assert [(row["type_k"], row["type_v"], row["n_step"], row["n_gen"]) for row in rows] == [
+        (keys, "q8_0", *test) for keys in ("f16", "q8_0") for test in ((1, 7), (4, 8))
+    ]
+    assert rows[1]["step_ms"] == pytest.approx(rows[1]["samples_ns"][0] / 2e6)
+    assert re.search(r"type_k.*ms/step(?s:.*)q8_0 .* tg8 by 4", bench("-p 0 -n 8 --step 4 -ctk q8_0 -r 1").stdout)
+
+
+def test_a_profile_accounts_for_the_time_and_the_work(tovrin, hybrid):
+    args = ["bench", hybrid, "-p", 0, "-n", 3, "-d", 20, "-r", 2, "--profile"]
+    (row,) = json.loads(tovrin(*args, "-o", "json").stdout)
+    ops = row["profile"]["ops"]
+    assert sum(op["ns"] for op in ops) == pytest.approx(statistics.mean(row["samples_ns"]))
+    assert all(limit > 0 for limit in row["profile"]["limits"].values())
+
+    def total(name, field):
+        return sum(op[field] for op in ops if op["op"] == name)
+
+    tensors = json.loads(tovrin("inspect", hybrid, "--json").stdout)["tensors"]
+    stacks = [tensor for tensor in tensors if len(tensor["shape"]) == 3]
+    stack_bytes = sum(stack["bytes"] for stack in stacks)
+    assert total("experts", "bytes") == 3 * stack_bytes * 2 / 8
+    assert total("experts", "operations") == 3 * 4 * 2 * (3 * 256 * 256 * 2)
+    assert total("delta_net", "calls") == 3 * 3
+    # Every run starts at the depth again, with 2 heads of 256.
+    assert total("attention", "operations") == (21 + 22 + 23) * 2 * 256 * 4
+    table_bytes = next(tensor["bytes"] for tensor in tensors if tensor["name"] == "token_embd.weight")
+    read_bytes = row["model_size"] - table_bytes - stack_bytes * 6 / 8
+    assert row["weights_gb_per_s"] == pytest.approx(row["avg_ts"] * read_bytes / 1e9)
+    assert re.search(r"\| experts +\| Q4_0 +\| +12 \|(?s:.*)\| limit ", tovrin(*args).stdout)
+
+
 def test_the_context_grows_to_the_test_unless_it_is_given(tovrin, models, bench):
     assert "tg1 @ d600" in bench("-p 0 -n 1 -d 600 -r 1").stdout
     assert "has 100 tokens, but the context holds 64" in tovrin.error(

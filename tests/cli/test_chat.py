@@ -75,7 +75,7 @@ def chat(tovrin, models):
         os.close(terminal.keyboard)
 
 
-@pytest.mark.parametrize("model", ["llama", "gemma3"])
+@pytest.mark.parametrize("model", ["llama", "gemma3", "qwen35moe"])
 def test_a_second_turn_processes_only_what_is_new(chat, model):
     terminal = chat("--seed", 1, "-n", 80, "-b", 16, model=model)
     first_reply, reused, first_length = terminal.say("Z" * 60)
@@ -103,6 +103,58 @@ def test_regenerate_gives_another_reply_to_the_same_prompt(chat):
     terminal.enter("/system be nice\r")
     terminal.expect("no command /system")
     terminal.leave("/Exit\r")
+
+
+def test_recurrent_state_returns_to_any_message_and_to_the_system_prompt(chat, hybrid):
+    args = ["--system", "S" * 200, "--temp", 0, "-n", 6, "-b", 16, "-ctk", "q8_0", "-ctv", "q8_0"]
+    terminal = chat(*args, model=hybrid)
+    first_reply, _, first_length = terminal.say("Z" * 60)
+    second_reply, reused, processed = terminal.say("Y" * 60)
+    second_length = reused + processed
+    assert reused > 260
+    terminal.say("X" * 60)
+    assert terminal.say("/regenerate")[2] < 20
+
+    terminal.enter("/edit 2\r")
+    reply, reused, processed = terminal.say("")
+    assert (reply, reused + processed) == (second_reply, second_length)
+    assert processed < 90
+    terminal.enter("/edit\r")
+    _, reused, processed = terminal.say("\x01!")
+    assert reused > first_length
+    assert reused + processed == second_length + 1
+
+    terminal.enter("/clear\r")
+    terminal.say("W")
+    terminal.enter("/clear\r")
+    reply, reused, _ = terminal.say("Z" * 60)
+    assert reply == first_reply
+    assert reused > 200
+    terminal.leave()
+
+
+def test_an_edit_starts_from_the_message_and_can_be_given_up(chat, tmp_path):
+    template = tmp_path / "echo.jinja"
+    template.write_text(
+        "{% set said = messages | selectattr('role', 'eq', 'user') | map(attribute='content') | list %}"
+        "{{ raise_exception('got ' ~ said | tojson) if said[-1].endswith('!') }}{{ said }}"
+    )
+    terminal = chat("--chat-template-file", template, *SEEDED)
+    terminal.enter("/edit\r")
+    terminal.expect("nothing to edit")
+    terminal.say("café\x1b\r\tone")
+    terminal.say("two")
+    terminal.enter("/edit 3\r")
+    terminal.expect("from 1 to 2")
+    terminal.enter("/edit\r")
+    terminal.enter("\x03")
+    terminal.expect("nothing was changed")
+    terminal.enter("/EDIT 2\r")
+    terminal.enter("!\r")
+    assert 'got ["café\\n\\tone!"]' in terminal.expect(r"got \[.*\]")
+    terminal.enter("three!\r")
+    assert 'got ["café\\n\\tone", "two", "three!"]' in terminal.expect(r"got \[.*\]")
+    terminal.leave()
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,21 @@ def test_settings_and_totals_match_the_files(tovrin, models):
     assert any("attention" in kernel for kernel in report["plan"]["kernels"])
 
 
+def test_experts_delta_nets_and_their_state(tovrin, hybrid):
+    args = [hybrid, "-c", 640, "--snapshots", 5, "--device", "reference"]
+    report = inspect(tovrin, *args, "-ctk", "q8_0")
+    settings, plan = report["settings"], report["plan"]
+    assert [settings["experts"]["count"], settings["experts"]["used"], settings["recurrent_layers"]] == [8, 2, 3]
+    net = settings["delta_net"]
+    channels = 2 * net["key_heads"] * net["key_dim"] + net["value_heads"] * net["value_dim"]
+    assert plan["slot_bytes"] == 3 * 4 * (net["value_heads"] * net["key_dim"] * net["value_dim"] + 3 * channels)
+    assert [plan[key] for key in ("type_k", "type_v", "snapshots", "slots")] == ["q8_0", "f16", 5, 7]
+    assert plan["state_bytes"] == 7 * plan["slot_bytes"] + 640 * (256 // 32 * 34 + 256 * 2)
+    text = tovrin("inspect", *args).stdout
+    assert "8 x 256 x 256" in text
+    assert "7 slots of recurrent state" in text
+
+
 def test_a_plan_that_does_not_fit_is_shown_but_not_run(tovrin, models, tmp_path):
     # A sparse copy with so many heads that its context needs terabytes.
     config = json.loads((models / "llama" / "config.json").read_text())

@@ -129,7 +129,7 @@ def test_ctrl_c_ends_a_wait_for_input(tovrin, models):
     tovrin.finish(process, status=130)
 
 
-@pytest.mark.parametrize("name", ["llama", "gemma3"])
+@pytest.mark.parametrize("name", ["llama", "gemma3", "qwen35moe"])
 def test_prompts_are_answered_on_their_own_and_share_their_prefix(tovrin, models, tmp_path, name):
     prompts = ["Why is the sky blue? " * 5 + "Say.", "Name a café.", "3 + 4"]
     (tmp_path / "prompts").write_bytes(("\ufeff" + "\r\n\r\n".join(prompts) + "\r\n \r\n").encode())

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <new>
 
+#include "engine/profile.h"
 #include "engine/session.h"
 #include "support/random_model.h"
 #include "support/support.h"
@@ -29,15 +30,25 @@ namespace tovrin::test {
 namespace {
 
 TEST(Allocation, AStepAllocatesNothing) {
-  const Checkpoint checkpoint = random_checkpoint({.window = 20});
   const std::vector<Token> tokens = random_tokens(300, 83);
-  for (const char* device : {"cpu", "reference"}) {
-    Session session(std::make_shared<Model>(checkpoint, ModelOptions{.device = device, .threads = 3, .batch = 70}));
-    const int64_t before = countdown;
-    session.feed(tokens);
-    session.snapshot();
-    session.feed(std::span(tokens).first(1));
-    EXPECT_EQ(countdown, before);
+  for (const ModelShape& shape : {ModelShape{.window = 20}, hybrid_shape()}) {
+    for (const char* device : {"cpu", "reference"}) {
+      const ModelOptions options{
+          .device = device, .threads = 3, .batch = 70, .snapshots = 2, .value_format = WeightFormat::Q8_0};
+      Session session(std::make_shared<Model>(random_checkpoint(shape), options));
+      const auto profile = std::make_shared<Profile>(session.model().graph());
+      const int64_t before = countdown;
+      for (const size_t ahead : {10, 20, 30}) session.snapshot(ahead);
+      session.feed(tokens);
+      session.snapshot();
+      const Chunk chunk{&session, std::span(tokens).first(5), 1};
+      session.model().step({&chunk, 1});
+      session.commit(2);
+      session.model().set_profile(profile);
+      session.feed(std::span(tokens).first(1));
+      session.rewind(100);
+      EXPECT_EQ(countdown, before);
+    }
   }
 }
 

@@ -77,7 +77,7 @@ TEST_F(ScriptedReply, ALoopEndsItUnlessAllowed) {
   EXPECT_EQ(play(one_for_each_byte("abc"), settings).back(), "length");
 }
 
-// On a model with full attention, and on one with a sliding window of 24.
+// On a model with full attention, one with a sliding window of 24, and one with delta nets.
 class Chat : public testing::TestWithParam<const char*> {
  protected:
   Chat() { assets_.stop_tokens.clear(); }
@@ -102,7 +102,7 @@ class Chat : public testing::TestWithParam<const char*> {
   GenerationSettings settings_ = {.sampler = {.seed = 5}, .max_tokens = 100};
 };
 
-INSTANTIATE_TEST_SUITE_P(Models, Chat, testing::Values("llama", "gemma3"));
+INSTANTIATE_TEST_SUITE_P(Models, Chat, testing::Values("llama", "gemma3", "qwen35moe"));
 
 TEST_P(Chat, AReplyMayFillTheContextButAPromptMayNotPassIt) {
   for (const size_t length : {60, 63, 64}) {
@@ -135,6 +135,27 @@ TEST_P(Chat, LaterTurnsRunOnlyWhatIsNewAndReplyAsAColdSessionDoes) {
     EXPECT_GE(regenerated.reused_tokens, shared_tokens);
     conversation.answer("Rewritten, as a template that drops reasoning would.");
   }
+}
+
+TEST_P(Chat, AnEditOrANewChatRunsNothingFromBeforeItsQuestion) {
+  Session session(load(1024));
+  settings_.max_tokens = 30;
+  Conversation conversation(assets_, {{{"system", std::string(150, 'S')}}});
+  const auto ask = [&](const std::string& question) {
+    conversation.ask(question);
+    const Prompt prompt = conversation.fit(1024, settings_.max_tokens).prompt;
+    const Reply reply = generate(session, assets_, prompt, settings_);
+    EXPECT_EQ(reply.text, cold_reply(prompt, 1024).text);
+    conversation.answer(std::string(100, 'A'));
+    return text_of({{prompt.tokens.begin() + reply.reused_tokens, prompt.tokens.end()}});
+  };
+  for (const char* const question : {"One?", "? Two", "Three?"}) ask(question);
+  for (const size_t back : {1, 2}) {
+    conversation.retract_question(back);
+    EXPECT_THAT(ask("\nEdited"), testing::AllOf(HasSubstr("Edited"), Not(HasSubstr("A"))));
+  }
+  conversation.clear();
+  EXPECT_THAT(ask("Anew"), testing::AllOf(HasSubstr("Anew"), Not(HasSubstr("S"))));
 }
 
 TEST_P(Chat, CancellingKeepsTheWorkDoneAndTheSessionUsable) {

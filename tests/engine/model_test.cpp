@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/session.h"
+#include "engine/logits.h"
 #include "support/random_model.h"
 #include "support/support.h"
 
@@ -11,55 +11,27 @@ namespace {
 
 using testing::AllOf;
 using testing::HasSubstr;
-using Logits = std::vector<float>;
-
-std::shared_ptr<Model> load(const Checkpoint& checkpoint, ModelOptions options = {}) {
-  options.outputs = options.batch;
-  return std::make_shared<Model>(checkpoint, options);
-}
-
-Logits copy(std::span<const float> logits) { return {logits.begin(), logits.end()}; }
-
-Logits all_logits(const std::shared_ptr<Model>& model, std::span<const Token> tokens) {
-  Session session(model);
-  Logits logits;
-  while (!tokens.empty()) {
-    const size_t count = std::min(tokens.size(), model->plan().limits.batch);
-    const Chunk chunk{&session, tokens.first(count), count};
-    std::ranges::copy(model->step({&chunk, 1}), std::back_inserter(logits));
-    session.commit(count);
-    tokens = tokens.subspan(count);
-  }
-  return logits;
-}
-
-bool same_bits(const Logits& a, const Logits& b) {
-  return std::ranges::equal(std::as_bytes(std::span(a)), std::as_bytes(std::span(b)));
-}
-
-Logits cold_logits(const Checkpoint& checkpoint, std::span<const Token> tokens) {
-  return copy(Session(load(checkpoint)).feed(tokens));
-}
-
-double relative_error(const Logits& actual, const Logits& expected) {
-  double error = 0;
-  double size = 0;
-  for (size_t i = 0; i < expected.size(); ++i) {
-    error += std::pow(actual.at(i) - expected[i], 2);
-    size += std::pow(expected[i], 2);
-  }
-  return std::sqrt(error / size);
-}
 
 ModelShape quantizable(WeightFormat format) {
   return {.format = format, .width = 256, .feed_forward_width = 256, .heads = 4, .head_dim = 64, .window = 40};
+}
+
+ModelShape quantizable_hybrid() {
+  return {.architecture = "qwen35moe",
+          .format = WeightFormat::Q8_0,
+          .width = 64,
+          .heads = 4,
+          .head_dim = 40,
+          .experts = {.count = 6, .used = 2, .width = 32, .shared_width = 32},
+          .delta_net = {.key_heads = 2, .value_heads = 4, .key_dim = 16, .value_dim = 24, .taps = 4}};
 }
 
 TEST(Model, FloatWeightsMatchTheReference) {
   const std::vector<Token> tokens = random_tokens(90, 83);
   for (const ModelShape& shape :
        {ModelShape{.architecture = "llama"}, ModelShape{.format = WeightFormat::BF16, .window = 20},
-        ModelShape{.format = WeightFormat::F16, .vocabulary = 49155},
+        ModelShape{.format = WeightFormat::F16, .vocabulary = 49155}, hybrid_shape(),
+        ModelShape{.architecture = "qwen3moe", .experts = {5, 2, 21}},
         ModelShape{.branch_gain = 1e5F}}) {  // a residual stream past the range of fp16
     const Checkpoint checkpoint = random_checkpoint(shape);
     const auto prompt = std::span(tokens).first(shape.vocabulary > 1000 ? 5 : 90);
@@ -73,23 +45,28 @@ TEST(Model, FloatWeightsMatchTheReference) {
 
 TEST(Model, BitsDependOnNeitherThreadsNorBatch) {
   const std::vector<Token> tokens = random_tokens(300, 83);
-  for (const ModelShape& shape :
-       {ModelShape{.window = 70}, quantizable(WeightFormat::Q4_0), quantizable(WeightFormat::Q6_K)}) {
+  for (const ModelShape& shape : {ModelShape{.window = 70}, quantizable(WeightFormat::Q4_0),
+                                  quantizable(WeightFormat::Q6_K), hybrid_shape(), quantizable_hybrid()}) {
     const Checkpoint checkpoint = random_checkpoint(shape);
+    const WeightFormat cache = shape.format == WeightFormat::Q8_0 ? WeightFormat::Q8_0 : WeightFormat::F16;
     for (const std::string_view name : instruction_set_names()) {
       const std::string isa(name);
-      const Logits expected = all_logits(load(checkpoint, {.cpu_isa = isa, .threads = 1}), tokens);
+      const Logits expected = all_logits(
+          load(checkpoint, {.cpu_isa = isa, .threads = 1, .key_format = cache, .value_format = cache}), tokens);
       for (const auto& [threads, batch] : {std::pair<size_t, size_t>{2, 1}, {7, 2}, {3, 33}}) {
         EXPECT_TRUE(same_bits(
-            all_logits(load(checkpoint, {.cpu_isa = isa, .threads = threads, .batch = batch}), tokens), expected))
+            all_logits(
+                load(checkpoint,
+                     {.cpu_isa = isa, .threads = threads, .batch = batch, .key_format = cache, .value_format = cache}),
+                tokens),
+            expected))
             << isa << ", " << threads << " threads, batch " << batch;
       }
     }
   }
 }
 
-TEST(Model, ARaggedBatchGivesEachSequenceItsOwnBits) {
-  const Checkpoint checkpoint = random_checkpoint({.window = 30});
+void expect_own_bits_in_ragged_batches(const Checkpoint& checkpoint) {
   const auto model = load(checkpoint, {.threads = 4, .batch = 100, .sequences = 3});
   std::array<Session, 3> sessions{Session(model), Session(model), Session(model)};
   const std::array tokens{random_tokens(400, 83, 1), random_tokens(400, 83, 2), random_tokens(400, 83, 3)};
@@ -114,43 +91,9 @@ TEST(Model, ARaggedBatchGivesEachSequenceItsOwnBits) {
   }
 }
 
-TEST(Session, EditingRegeneratingAndSwitchingMatchAColdRun) {
-  const Checkpoint checkpoint = random_checkpoint({.window = 24});
-  Session session(load(checkpoint, {.batch = 50}));
-  std::vector<Token> prompt = random_tokens(200, 83);
-  const auto reused_for = [&](const std::vector<Token>& next) {
-    const size_t reused = session.reuse_prefix(next);
-    EXPECT_EQ(copy(session.feed(std::span(next).subspan(reused))), cold_logits(checkpoint, next));
-    return reused;
-  };
-  EXPECT_EQ(reused_for(prompt), 0U);
-  session.snapshot();
-  session.feed(random_tokens(300, 83, 2));  // a reply, far past the window
-
-  EXPECT_EQ(reused_for(prompt), 199U);  // regenerate
-  prompt.resize(600, 7);
-  EXPECT_EQ(reused_for(prompt), 200U);  // a follow-up
-  prompt[590] = 8;
-  EXPECT_EQ(reused_for(prompt), 590U);  // an edit near the end
-  prompt[70] = (prompt[70] + 1) % 83;
-  EXPECT_LE(reused_for(prompt), 70U);                   // an edit behind the window
-  EXPECT_EQ(reused_for(random_tokens(90, 83, 9)), 0U);  // another chat
-}
-
-TEST(Session, RefusesToPassTheContext) {
-  Session session(load(random_checkpoint({}), {.context = 64}));
-  EXPECT_THAT(error_of([&] { session.feed(random_tokens(65, 83)); }),
-              HasSubstr("65 tokens do not fit the context of 64"));
-  session.feed(random_tokens(63, 83));
-  session.feed(random_tokens(1, 83));
-  EXPECT_THAT(error_of([&] { session.feed(random_tokens(1, 83)); }), HasSubstr("-c"));
-  EXPECT_EQ(session.tokens().size(), 64U);
-}
-
-TEST(Session, RefusesTokensOutsideTheVocabulary) {
-  Session session(load(random_checkpoint({})));
-  for (const Token token : {-1, 83})
-    EXPECT_THAT(error_of([&] { session.feed({&token, 1}); }), HasSubstr("vocabulary of 83"));
+TEST(Model, ARaggedBatchGivesEachSequenceItsOwnBits) {
+  expect_own_bits_in_ragged_batches(random_checkpoint({.window = 30}));
+  expect_own_bits_in_ragged_batches(random_checkpoint(hybrid_shape()));
 }
 
 TEST(Tripwire, NamesTheFirstOpThatWentWrong) {
@@ -194,9 +137,34 @@ TEST(Tripwire, NamesKeysAndValuesThatOverflowTheCache) {
   }
 }
 
+TEST(Tripwire, SeesThroughGatesRoutersAndTheEightBitCache) {
+  for (const auto& [name, op] : {std::pair{"blk.0.ssm_dt.bias", "delta_net of layer 0"},
+                                 {"blk.0.ssm_a", "delta_net of layer 0"},
+                                 {"blk.0.ssm_conv1d.weight", "delta_net of layer 0"},
+                                 {"blk.0.ssm_beta.weight", "blk.0.ssm_beta.weight"},
+                                 {"blk.0.ffn_gate_inp.weight", "blk.0.ffn_gate_inp.weight"},
+                                 {"blk.0.ffn_gate_inp_shexp.weight", "blk.0.ffn_gate_inp_shexp.weight"},
+                                 {"blk.1.attn_q_gate.weight", "blk.1.attn_q_gate.weight"},
+                                 {"blk.1.attn_k.weight", "blk.1.attn_k.weight"},
+                                 {"blk.1.attn_v.weight", "blk.1.attn_v.weight"}}) {
+    for (const float bad : {NAN, INFINITY, -INFINITY}) {
+      Checkpoint checkpoint = random_checkpoint(hybrid_shape());
+      std::vector<float> weights = read_floats(checkpoint.tensors.at(name));
+      weights[3] = bad;
+      add(checkpoint, float_tensor(name, checkpoint.tensors.at(name).rows, weights));
+      for (const char* device : {"cpu", "reference"}) {
+        SCOPED_TRACE(fmt::format("{} in {} on {}", bad, name, device));
+        Session session(
+            load(checkpoint, {.device = device, .key_format = WeightFormat::Q8_0, .value_format = WeightFormat::Q8_0}));
+        EXPECT_THAT(error_of([&] { session.feed(random_tokens(3, 83)); }), HasSubstr(op));
+      }
+    }
+  }
+}
+
 // Token 82 is NaN.
-Checkpoint checkpoint_with_a_bad_token() {
-  Checkpoint checkpoint = random_checkpoint({.window = 24});
+Checkpoint checkpoint_with_a_bad_token(const ModelShape& shape = {.window = 24}) {
+  Checkpoint checkpoint = random_checkpoint(shape);
   std::vector<float> table = read_floats(checkpoint.tensors.at("token_embd.weight"));
   table.back() = NAN;
   add(checkpoint, float_tensor("token_embd.weight", 83, table));
@@ -211,27 +179,16 @@ TEST(Tripwire, StopsAtTheStepThatWentWrong) {
   EXPECT_EQ(session.tokens().size(), 8U);
 }
 
-TEST(Tripwire, NaNLeftInPagesAndScratchReachesNoLaterRequest) {
-  const Checkpoint checkpoint = checkpoint_with_a_bad_token();
+TEST(Tripwire, NaNLeftInPagesSlotsAndScratchReachesNoLaterRequest) {
   const std::vector<Token> tokens = random_tokens(300, 82);
-  const auto model = load(checkpoint);
-  for (const size_t count : {1, 3, 70, 300}) {
-    EXPECT_THAT(error_of([&] { Session(model).feed(std::vector<Token>(512, 82)); }), HasSubstr("NaN"));
-    const auto prompt = std::span(tokens).first(count);
-    EXPECT_TRUE(same_bits(all_logits(model, prompt), all_logits(load(checkpoint), prompt)));
+  for (const Checkpoint& checkpoint : {checkpoint_with_a_bad_token(), checkpoint_with_a_bad_token(hybrid_shape())}) {
+    const auto model = load(checkpoint);
+    for (const size_t count : {1, 3, 70, 300}) {
+      EXPECT_THAT(error_of([&] { Session(model).feed(std::vector<Token>(512, 82)); }), HasSubstr("NaN"));
+      const auto prompt = std::span(tokens).first(count);
+      EXPECT_TRUE(same_bits(all_logits(model, prompt), all_logits(load(checkpoint), prompt)));
+    }
   }
-}
-
-TEST(Session, CancellingInsideAStepKeepsTheEarlierOnes) {
-  const Checkpoint checkpoint = random_checkpoint({.layers = 4, .window = 24});
-  Session session(load(checkpoint, {.batch = 100}));
-  const std::vector<Token> tokens = random_tokens(200, 83);
-  const auto cancel = [](std::string_view, uint64_t done, uint64_t) {
-    if (done > 140) throw Cancelled();
-  };
-  EXPECT_THROW(session.feed(tokens, cancel), Cancelled);
-  ASSERT_EQ(session.tokens().size(), 100U);
-  EXPECT_EQ(copy(session.feed(std::span(tokens).subspan(100))), cold_logits(checkpoint, tokens));
 }
 
 TEST(Model, NamesAMissingMisshapenOrUnknownTensor) {
@@ -253,6 +210,18 @@ TEST(Plan, TakesTheLargestContextThatFits) {
   const uint64_t needed = plan_model(checkpoint, {.context = 12288}).memory.total_bytes();
   EXPECT_EQ(plan_model(checkpoint, {.memory_bytes = needed}).limits.context, 12288U);
   EXPECT_EQ(plan_model(checkpoint, {.memory_bytes = needed - 1}).limits.context, 8192U);
+}
+
+TEST(Plan, CountsASlotForEachSnapshotAndTwoMore) {
+  const Checkpoint checkpoint = random_checkpoint(hybrid_shape());
+  const auto plan_for = [&](size_t sequences, size_t snapshots) {
+    return plan_model(checkpoint,
+                      {.device = "reference", .context = 64, .sequences = sequences, .snapshots = snapshots});
+  };
+  const size_t slot_bytes = 2 * (4 * 9 * 11 + 3 * 80) * sizeof(float);
+  const size_t page_bytes = 64 * 2 * 2 * 10 * sizeof(uint16_t);
+  EXPECT_EQ(plan_for(3, 5).memory.state_bytes, 3 * (7 * slot_bytes + page_bytes));
+  EXPECT_EQ(plan_for(1, 0).limits.snapshots, 16U);
 }
 
 TEST(Plan, RefusesWhatDoesNotFitBeforeReadingAWeight) {

@@ -227,6 +227,7 @@ void measure_all(const BenchFlags& flags, BenchReport& report, Console& console)
         const std::string line = describe(planned.plan.device);
         if (std::exchange(device_line, line) != line) console.note("device " + line);
         result.bytes_per_token = bytes_per_token(checkpoint, planned.graph);
+        if (flags.profile) result.limits = planned.backend->measure_limits();
         bench.emplace(std::move(planned), options, console);
       }
       result.device = bench->device();

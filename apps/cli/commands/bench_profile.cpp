@@ -47,6 +47,9 @@ std::string figure(double value) { return value > 0 ? fmt::format("{:.1f}", valu
 Json profile_json(const BenchResult& result) {
   const std::vector<ProfileRow> rows = profile_rows(result);
   Json json;
+  json["limits"]["read_gb_per_s"] = result.limits.read_bytes_per_second / 1e9;
+  json["limits"]["int8_gop_per_s"] = result.limits.int8_ops_per_second / 1e9;
+  json["limits"]["fp32_gop_per_s"] = result.limits.fp32_ops_per_second / 1e9;
   for (const ProfileRow& row : std::span(rows).first(rows.size() - 1)) {
     Json& fields = json["ops"].emplace_back();
     fields["op"] = row.op;
@@ -75,6 +78,11 @@ std::string profile_table(const BenchResult& result) {
              fmt::format("{:.3f}", for_one_run(row.cost.nanoseconds, result) / 1e6),
              fmt::format("{:.1f}%", 100 * share_of_time(row, rows.back())), figure(row.rate(row.cost.bytes)),
              figure(row.rate(row.cost.operations)));
+  }
+  if (const MachineLimits& limits = result.limits; limits.read_bytes_per_second > 0) {
+    const std::string bandwidth = figure(limits.read_bytes_per_second / 1e9);
+    add_line("limit", "quantised", "", "", "", bandwidth, figure(limits.int8_ops_per_second / 1e9));
+    add_line("limit", "float", "", "", "", bandwidth, figure(limits.fp32_ops_per_second / 1e9));
   }
   return text;
 }

@@ -39,6 +39,7 @@ struct BenchResult {
   int64_t start_time = 0;  // seconds since 1970
   std::vector<uint64_t> samples_ns;
   std::vector<OpGroup> profile;  // over all the samples; empty without --profile
+  MachineLimits limits;
 };
 
 // Prints each result as it comes, except for "json" and the tables of profiles, which finish() prints.

@@ -34,7 +34,7 @@ Json settings_json(const Checkpoint& checkpoint) {
   json["architecture"] = settings.architecture;
   json["layers"] = settings.layers;
   json["width"] = settings.width;
-  if (settings.experts.count == 0) json["feed_forward_width"] = settings.feed_forward_width;
+  if (settings.feed_forward_width > 0) json["feed_forward_width"] = settings.feed_forward_width;
   json["heads"] = settings.heads;
   json["kv_heads"] = settings.kv_heads;
   json["head_dim"] = settings.head_dim;
@@ -42,6 +42,7 @@ Json settings_json(const Checkpoint& checkpoint) {
   json["trained_context"] = settings.trained_context;
   json["norm_epsilon"] = number(settings.norm_epsilon);
   json["attention_scale"] = number(settings.attention_scale);
+  if (settings.gated_attention) json["gated_attention"] = true;
   if (settings.logit_softcap != 0) json["logit_softcap"] = number(settings.logit_softcap);
   json["rope"] = rope_json(settings.rope);
   if (const auto windowed = std::ranges::count_if(settings.windows, [](size_t window) { return window > 0; })) {
