@@ -13,7 +13,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
   add_compile_options(-Wno-restrict)  # It misfires inside std::string (GCC bug 105329).
 endif()
 if(TOVRIN_WERROR)
-  add_compile_options(-Werror)
+  add_compile_options(-Werror -Wno-error=deprecated-declarations)  # Clang finds those inside libstdc++ 12.
 endif()
 if(TOVRIN_SANITIZE)
   add_compile_options(-fsanitize=${TOVRIN_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "base/half.h"
+#include "quant/groups.h"
 
 namespace tovrin::q6_k {
 
@@ -19,21 +19,16 @@ struct Block {
   std::array<int8_t, 16> group_scales;
   uint16_t scale;  // fp16
 
-  int code(size_t i) const {
+  int group_scale(size_t g) const { return group_scales[g]; }
+
+  int value(size_t i) const {
     const size_t half = i / 128;
     const int low = nibbles[half * 64 + i % 64] >> (i / 64 % 2 * 4) & 15;
     const int high = high_bits[half * 32 + i % 32] >> (i / 32 % 4 * 2) & 3;
-    return low | high << 4;
+    return (low | high << 4) - 32;
   }
 
-  void decode(float* weights) const {
-    for (size_t g = 0; g < kWeights / kGroupWeights; ++g) {
-      const float step = half_to_float(scale) * static_cast<float>(group_scales[g]);
-      for (size_t i = g * kGroupWeights; i < (g + 1) * kGroupWeights; ++i) {
-        weights[i] = step * static_cast<float>(code(i) - 32);
-      }
-    }
-  }
+  void decode(float* weights) const { decode_groups(*this, half_to_float(scale), weights); }
 };
 static_assert(sizeof(Block) == 210);
 

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <random>
 #include <vector>
 
 #include "base/file.h"
@@ -43,6 +44,22 @@ TEST(WeightFormats, DecodeToTheSameBitsAsTheGgufPackage) {
     for (size_t i = 0; i < weights.size(); ++i) {
       ASSERT_EQ(std::bit_cast<uint32_t>(weights[i]), expected[i]) << info.name << ", weight " << i;
     }
+  }
+}
+
+// Enough blocks to meet every entry of a codebook.
+TEST(WeightFormats, DecodeManyBlocksToTheChecksumOfTheGgufPackage) {
+  for (const FormatInfo& info : weight_formats()) {
+    std::mt19937 random(1);
+    std::vector<std::byte> blocks(2048 * info.block_bytes);
+    for (std::byte& byte : blocks) byte = static_cast<std::byte>(random());
+    std::vector<float> weights(2048 * info.block_weights);
+    info.decode(blocks.data(), weights);
+    uint64_t sum = 0;
+    for (size_t i = 0; i < weights.size(); ++i) {
+      sum += (2 * i + 1) * (std::isfinite(weights[i]) ? std::bit_cast<uint32_t>(weights[i]) : 1);
+    }
+    EXPECT_EQ(sum, load<uint64_t>(info.name, "checksum").at(0)) << info.name;
   }
 }
 

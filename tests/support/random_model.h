@@ -4,61 +4,13 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <cstring>
-#include <memory>
 #include <random>
 #include <vector>
 
-#include "base/half.h"
 #include "formats/checkpoint.h"
+#include "support/random_tensor.h"
 
 namespace tovrin::test {
-
-inline Tensor tensor_of(std::string name, WeightFormat format, size_t rows, size_t columns,
-                        std::vector<std::byte> bytes) {
-  const size_t row_bytes = format_info(format).row_bytes(columns);
-  const auto shared = std::make_shared<const std::vector<std::byte>>(std::move(bytes));
-  return {std::move(name), format, rows, columns, [shared, row_bytes](size_t first, size_t count, std::byte* out) {
-            std::memcpy(out, shared->data() + first * row_bytes, count * row_bytes);
-          }};
-}
-
-inline Tensor float_tensor(std::string name, size_t rows, const std::vector<float>& weights,
-                           WeightFormat format = WeightFormat::F32) {
-  std::vector<std::byte> bytes(format_info(format).row_bytes(weights.size()));
-  format_info(format).encode(weights, bytes.data());
-  return tensor_of(std::move(name), format, rows, weights.size() / rows, std::move(bytes));
-}
-
-inline std::vector<float> random_floats(std::mt19937& random, size_t count, float spread, float centre = 0) {
-  std::vector<float> values(count);
-  for (float& value : values) value = centre + spread * (static_cast<float>(random() % 20001) / 10000 - 1);
-  return values;
-}
-
-// Quantised blocks are random bytes, or all `fill`, under scales that give weights of about `spread`.
-inline Tensor random_tensor(std::mt19937& random, std::string name, WeightFormat format, size_t rows, size_t columns,
-                            float spread, std::optional<uint8_t> fill = std::nullopt) {
-  const FormatInfo& info = format_info(format);
-  if (info.is_float())
-    return float_tensor(std::move(name), rows, random_floats(random, rows * columns, spread), format);
-
-  std::vector<std::byte> bytes(rows * info.row_bytes(columns));
-  for (std::byte& byte : bytes) byte = static_cast<std::byte>(fill ? *fill : random());
-  std::vector<float> decoded(info.block_weights);
-  for (size_t at = 0; at < bytes.size(); at += info.block_bytes) {
-    const auto set_scale = [&](float scale) {
-      const uint16_t halves[] = {float_to_half(scale), float_to_half(scale * 7.5F)};
-      std::memcpy(&bytes[at + (format == WeightFormat::Q6_K ? 208 : 0)], halves, format == WeightFormat::Q4_K ? 4 : 2);
-    };
-    set_scale(1);
-    info.decode(&bytes[at], decoded);
-    float greatest = 1;
-    for (const float weight : decoded) greatest = std::max(greatest, std::abs(weight));
-    set_scale((random() % 2 == 0 ? spread : -spread) * random_floats(random, 1, 0.3F, 1.3F)[0] / greatest);
-  }
-  return tensor_of(std::move(name), format, rows, columns, std::move(bytes));
-}
 
 struct ModelShape {
   std::string architecture = "gemma3";

@@ -21,7 +21,7 @@ struct InstructionSet {
 // Those in this build, best first. The last needs nothing.
 std::span<const InstructionSet> instruction_sets();
 
-// For a format's layout and sizes, which are the same in every instruction set.
+// For the size of a format's input, which is the same in every instruction set.
 const FormatKernels& portable_kernels(WeightFormat format);
 
 }  // namespace tovrin::cpu

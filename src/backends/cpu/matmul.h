@@ -20,7 +20,7 @@ inline constexpr size_t kTaskRows = kTaskTiles * kTileRows;
 inline constexpr size_t kTaskTokens = 256;
 
 // Up to this many tokens, weights are expanded in registers. More share an expanded copy in memory.
-inline constexpr size_t kFewTokens = 3;
+inline constexpr size_t kFewTokens = 8;
 
 // Rows of activations, in the form that one weight format's kernels want.
 struct MatmulInput {
@@ -39,24 +39,9 @@ struct MatmulTask {
   float* sums;  // written: [tokens][kTaskRows], aligned to 64 bytes
 };
 
-// How a format's block is stored in a tile. The block is cut into fp16 scales and equal words of everything else, and
-// each piece is stored for all 16 rows before the next: first the scales, then the words.
-struct TileLayout {
-  size_t halves_at;  // byte offsets in the file's block
-  size_t halves;
-  size_t words_at;
-  size_t words;
-  size_t word_bytes;
-
-  // Optional: moves bits about within the file's block before it is cut, where that makes expanding it cheaper.
-  void (*rearrange)(std::byte* block);
-  void (*restore)(std::byte* block);
-};
-
 // `multiply_few` and `multiply_many` give the same bits for a token, whatever other tokens and tiles are in the task.
 struct FormatKernels {
   WeightFormat format;
-  TileLayout layout;
   size_t (*input_bytes)(size_t tokens, size_t columns);
   void (*prepare)(const float* row, size_t token, const MatmulInput& input);
   void (*multiply_few)(const MatmulTask& task);

@@ -1,18 +1,19 @@
 #pragma once
 
-#include "backends/cpu/formats/tile_format.h"
+#include "backends/cpu/formats/plain_codes.h"
 
 namespace tovrin::cpu {
 
-// Words 0-3: columns 0-15 in the low nibbles, 16-31 in the high ones.
-struct TileQ4_0 : TileFormat {  // NOLINT(readability-identifier-naming)
+struct TileQ4_0 : TileFormat {
   static constexpr WeightFormat kFormat = WeightFormat::Q4_0;
-  static constexpr TileLayout kLayout{.halves_at = 0, .halves = 1, .words_at = 2, .words = 4, .word_bytes = 4};
-  static constexpr size_t kBlockWeights = 32;
-  static constexpr size_t kGroupWeights = 32;
+  static constexpr TileLayout kLayout{.shorts_at = 0, .shorts = 1, .words_at = 2, .words = 4};
+  static constexpr BlockShape kShape{.weights = 32, .group_weights = 32, .codes = Codes::kAroundZero};
   static constexpr int kZero = 8;
+  static constexpr int kLargestCode = 15;
 
-  TOVRIN_INLINE static auto codes(const auto& block, size_t quad) { return block.bits(quad % 4, quad / 4 * 4, 4); }
+  TOVRIN_INLINE static void expand(const auto& block, size_t slice, auto& codes) {
+    PlainCodes<4>::expand(block, 0, slice, codes);
+  }
 };
 
 }  // namespace tovrin::cpu

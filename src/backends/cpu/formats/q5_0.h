@@ -1,29 +1,26 @@
 #pragma once
 
-#include "backends/cpu/formats/tile_format.h"
+#include "backends/cpu/formats/plain_codes.h"
 
 namespace tovrin::cpu {
 
-void rearrange_q5_0(std::byte* block);
-void restore_q5_0(std::byte* block);
-
-// Word 0: fifth bits. The file has column c's at bit c; a tile has it at bit c / 4 of byte c % 4.
-// Words 1-4: low four bits, as in Q4_0.
-struct TileQ5_0 : TileFormat {  // NOLINT(readability-identifier-naming)
+// The file has a word of fifth bits, then nibbles as in Q4_0.
+struct TileQ5_0 : TileFormat {
   static constexpr WeightFormat kFormat = WeightFormat::Q5_0;
-  static constexpr TileLayout kLayout{.halves_at = 0,
-                                      .halves = 1,
-                                      .words_at = 2,
-                                      .words = 5,
-                                      .word_bytes = 4,
-                                      .rearrange = rearrange_q5_0,
-                                      .restore = restore_q5_0};
-  static constexpr size_t kBlockWeights = 32;
-  static constexpr size_t kGroupWeights = 32;
+  static constexpr TileLayout kLayout{.shorts_at = 0, .shorts = 1, .words_at = 2, .words = 5};
+  static constexpr BlockShape kShape{.weights = 32, .group_weights = 32, .codes = Codes::kAroundZero};
   static constexpr int kZero = 16;
+  static constexpr int kLargestCode = 31;
 
-  TOVRIN_INLINE static auto codes(const auto& block, size_t quad) {
-    return block.bits(1 + quad % 4, quad / 4 * 4, 4) | block.bits(0, quad, 1, 4);
+  TOVRIN_INLINE static void rearrange(const auto* file, auto* tile) {
+    const auto fifth_bits = columns_to_quads(file[0]);
+    PlainCodes<5>::pack(1, tile, [&](size_t /*slice*/, size_t quad) {
+      return bits(file[1 + quad % 4], quad / 4 * 4, 4) | bits(fifth_bits, quad_bit(quad), 1, 4);
+    });
+  }
+
+  TOVRIN_INLINE static void expand(const auto& block, size_t slice, auto& codes) {
+    PlainCodes<5>::expand(block, 0, slice, codes);
   }
 };
 

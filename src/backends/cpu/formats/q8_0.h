@@ -4,15 +4,16 @@
 
 namespace tovrin::cpu {
 
-// Words 0-7: the codes, in order.
-struct TileQ8_0 : TileFormat {  // NOLINT(readability-identifier-naming)
+struct TileQ8_0 : TileFormat {
   static constexpr WeightFormat kFormat = WeightFormat::Q8_0;
-  static constexpr TileLayout kLayout{.halves_at = 0, .halves = 1, .words_at = 2, .words = 8, .word_bytes = 4};
-  static constexpr size_t kBlockWeights = 32;
-  static constexpr size_t kGroupWeights = 32;
-  static constexpr bool kSignedCodes = true;
+  static constexpr TileLayout kLayout{.shorts_at = 0, .shorts = 1, .words_at = 2, .words = 8};
+  static constexpr BlockShape kShape{.weights = 32, .group_weights = 32, .codes = Codes::kSigned};
+  static constexpr int kLargestCode = 127;
 
-  TOVRIN_INLINE static auto codes(const auto& block, size_t quad) { return block.word(quad); }
+  TOVRIN_INLINE static void expand(const auto& block, size_t /*slice*/, auto& codes) {
+    TOVRIN_UNROLL
+    for (size_t quad = 0; quad < kSliceQuads; ++quad) codes[quad] = block.word(quad);
+  }
 };
 
 }  // namespace tovrin::cpu

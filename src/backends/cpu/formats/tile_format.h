@@ -1,58 +1,107 @@
-// A quantised format tells the shared loops how to expand its block, for a vector of rows at a time. It derives from
-// TileFormat, and gives:
+// A quantised format tells the shared loops how to expand its block, for a vector of rows at a time. A block is one or
+// eight slices of 32 columns, and a slice is eight quads. A vector holds a quad of each row, one code in each byte.
 //
-//   kFormat, kLayout
-//   kBlockWeights           the weights under one fp16 scale d, which is half 0
-//   kGroupWeights           the weights under one integer scale, if there are any; otherwise kBlockWeights
-//   codes(block, quad)      columns 4 * quad to 4 * quad + 3 of each row, one in each byte
-//   scales(block, group)    with integer scales: the group's, in both 16-bit halves
-//   minimums(block, pair)   with minimums: those of groups 2 * pair and 2 * pair + 1, as 16-bit halves
+// A weight is scale * group scale * (code - kZero) - minimum scale * group minimum.
 //
-// A weight is d * scale * (code - kZero) - half 1 * minimum.
+// A format derives from TileFormat, and gives:
+//
+//   kFormat, kLayout, kShape
+//   kLargestCode
+//   expand(block, slice, codes)
+//   group_scales(block, first)     if it has groups: those of four of them, as signed bytes
+//   group_minimums(block, first)   likewise, if it has minimums
+//   rearrange(file, tile)          optional: moves bits about among the words, where that makes expanding cheaper
 #pragma once
 
 #include "backends/cpu/loops/vectors.h"
 
 namespace tovrin::cpu {
 
-struct TileFormat {
-  static constexpr int kZero = 0;
-  static constexpr bool kHasMinimums = false;
+inline constexpr size_t kSliceQuads = 8;
+inline constexpr size_t kSliceColumns = 4 * kSliceQuads;
+inline constexpr uint32_t kEachByte = 0x01010101U;
 
-  // Unsigned codes are summed in 16 bits, two sums to a group. That is exact while a code is below 128 and
-  // |code - kZero| * 127 * kGroupWeights / 2 is below 2^15. Wider codes are signed, and take a slower path.
-  static constexpr bool kSignedCodes = false;
+// A file's block is cut into short fields, mostly fp16 scales, and 32-bit words. A tile stores each piece for all its
+// rows before the next: first the short fields, then the words.
+struct TileLayout {
+  size_t shorts_at;  // byte offsets in the file's block
+  size_t shorts;
+  size_t words_at;
+  size_t words;
+  size_t short_bytes = 2;
 };
 
+enum class Codes { kAroundZero, kAboveMinimum, kSigned };
+
+// Formats of one shape share the loops that multiply expanded codes.
+struct BlockShape {
+  size_t weights;
+  size_t group_weights;  // under one integer scale; `weights` if there are none
+  Codes codes;
+  size_t run_weights = group_weights;  // whose products go into two 16-bit sums, where the CPU has no wider ones
+};
+
+struct TileFormat {
+  static constexpr int kZero = 0;
+
+  TOVRIN_INLINE static auto scale(const auto& block) { return block.half(0); }
+  TOVRIN_INLINE static auto minimum_scale(const auto& block) { return block.half(1); }
+};
+
+// From each byte, `count` bits from bit `from`, moved to bit `to`.
+template <typename Words>
+TOVRIN_INLINE Words bits(Words words, size_t from, size_t count, size_t to = 0) {
+  const Words moved = from >= to ? words >> (from - to) : words << (to - from);
+  return moved & (((1U << count) - 1) << to) * kEachByte;
+}
+
+// Bytes below 128, less a number up to 128, as signed bytes.
+template <typename Words>
+TOVRIN_INLINE Words bytes_minus(Words bytes, uint32_t number) {
+  return (bytes + (128 - number) * kEachByte) ^ 128 * kEachByte;
+}
+
+// Nibbles 0 to 3 of each word, one in each byte.
+template <typename Words>
+TOVRIN_INLINE Words nibbles_to_bytes(Words nibbles) {
+  const Words pairs = (nibbles & 0xffU) | (nibbles << 8 & 0xff0000U);
+  return (pairs | pairs << 4) & 15 * kEachByte;
+}
+
+// Takes a bit for each column of a slice, in order, to where their codes are: quad q's go to bit quad_bit(q).
+template <typename Words>
+TOVRIN_INLINE Words columns_to_quads(Words columns) {
+  const Words far = (columns ^ columns >> 14) & 0x0000ccccU;
+  columns ^= far | far << 14;
+  const Words near = (columns ^ columns >> 7) & 0x00aa00aaU;
+  return columns ^ (near | near << 7);
+}
+
+TOVRIN_INLINE constexpr size_t quad_bit(size_t quad) { return quad / 2 + quad % 2 * 4; }
+
 // One block of a tile, seen from one vector's worth of its rows.
-template <class Simd, class Format>
+template <class SimdType, class Format>
 struct PackedBlock {
+  using Simd = SimdType;
   using Words = typename Simd::Words;
-  static constexpr size_t kHalfBytes = kTileRows * 2;
+  static constexpr size_t kShortBytes = kTileRows * Format::kLayout.short_bytes;
   static constexpr size_t kWordBytes = kTileRows * 4;
-  static constexpr size_t kBytes = Format::kLayout.halves * kHalfBytes + Format::kLayout.words * kWordBytes;
+  static constexpr size_t kWordsAt = Format::kLayout.shorts * kShortBytes;
+  static constexpr size_t kBytes = kWordsAt + Format::kLayout.words * kWordBytes;
 
   const std::byte* data;
   size_t vector;
 
-  TOVRIN_INLINE typename Simd::Floats half(size_t index) const {
-    return Simd::load_halves(data + index * kHalfBytes + vector * Simd::kLanes * 2);
+  TOVRIN_INLINE const std::byte* short_field(size_t index) const {
+    return data + index * kShortBytes + vector * Simd::kLanes * Format::kLayout.short_bytes;
   }
+
+  TOVRIN_INLINE typename Simd::Floats half(size_t index) const { return Simd::load_halves(short_field(index)); }
+  TOVRIN_INLINE Words sixteen_bits(size_t index) const { return Words(Simd::load_bfloats(short_field(index))) >> 16; }
+  TOVRIN_INLINE Words eight_bits(size_t index) const { return Words(Simd::load_bytes(short_field(index))) & 255U; }
 
   TOVRIN_INLINE Words word(size_t index) const {
-    const std::byte* words = data + Format::kLayout.halves * kHalfBytes;
-    return Vectors<Simd>::template load<Words>(words + index * kWordBytes + vector * Simd::kLanes * 4);
-  }
-
-  // From each byte of a word, `count` bits from bit `from`, moved to bit `to`.
-  TOVRIN_INLINE Words bits(size_t index, size_t from, size_t count, size_t to = 0) const {
-    const Words moved = from >= to ? word(index) >> (from - to) : word(index) << (to - from);
-    return moved & (((1U << count) - 1) << to) * 0x01010101U;
-  }
-
-  // Two bytes of each word, sign-extended to its 16-bit halves.
-  TOVRIN_INLINE static Words byte_pair(Words words, size_t low, size_t high) {
-    return Simd::byte_pair(words, low, high);
+    return Vectors<Simd>::template load<Words>(data + kWordsAt + index * kWordBytes + vector * Simd::kLanes * 4);
   }
 };
 

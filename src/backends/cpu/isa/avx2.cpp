@@ -1,4 +1,4 @@
-// The primitives for AVX2 with FMA and F16C. portable.cpp says what each one does.
+// The primitives for AVX2 with FMA and F16C. portable.h says what each one does.
 #ifdef __x86_64__
 
 #include <immintrin.h>
@@ -13,6 +13,8 @@ struct Avx2 {
   static constexpr size_t kLanes = 8;
   static constexpr size_t kFloatRows = 6;
   static constexpr size_t kQuantizedRows = 4;
+  static constexpr size_t kQuantizedVectors = 2;
+  static constexpr bool kWideSums = false;
 
   using Floats = float __attribute__((vector_size(32)));
   using Words = uint32_t __attribute__((vector_size(32)));
@@ -32,6 +34,10 @@ struct Avx2 {
     float word = 0;
     std::memcpy(&word, from, sizeof word);
     return Words(_mm256_set1_ps(word));
+  }
+
+  TOVRIN_INLINE static Ints load_bytes(const void* from) {
+    return Ints(_mm256_cvtepi8_epi32(_mm_loadl_epi64(static_cast<const __m128i*>(from))));
   }
 
   TOVRIN_INLINE static Floats load_bfloats(const void* from) {
@@ -60,6 +66,70 @@ struct Avx2 {
     return Words(_mm256_srai_epi16(_mm256_shuffle_epi8(__m256i(x), __m256i(to_high_bytes)), 8));
   }
 
+  TOVRIN_INLINE static Words translate(const ByteTable& table, Words x) {
+    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(table.bytes));
+    return Words(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(bytes), __m256i(x)));
+  }
+
+#ifndef LU
+#define LU 0
+#endif
+  template <typename Index>
+  TOVRIN_INLINE static void look_up(const uint32_t* table, Words indices, Words (&entries)[4 / sizeof(Index)]) {
+    constexpr size_t kCount = 4 / sizeof(Index);
+#if LU == 2
+    TOVRIN_UNROLL
+    for (size_t i = 0; i < kCount; ++i) {
+      entries[i] =
+          Words(_mm256_i32gather_epi32((const int*)table, __m256i(indices >> 8 * sizeof(Index) * i & Index(-1)), 4));
+    }
+#else
+    alignas(32) Index stored[kLanes][kCount];
+    std::memcpy(stored, &indices, sizeof stored);
+    asm("" : "+m"(stored));
+#if LU == 4
+    TOVRIN_UNROLL
+    for (size_t i = 0; i < kCount; i += 2) {
+      const auto step = [&]<int kLane>() TOVRIN_INLINE_LAMBDA {
+        std::conditional_t<sizeof(Index) == 1, uint16_t, uint32_t> both;
+        std::memcpy(&both, &stored[kLane][i], sizeof both);
+        uint32_t r = both;
+        asm("" : "+r"(r));
+        const __m256 a = __m256(broadcast(table + Index(r))), b = __m256(broadcast(table + (r >> 8 * sizeof(Index))));
+        entries[i] = kLane == 0 ? Words(a) : in_order(Words(_mm256_blend_ps(__m256(entries[i]), a, 1 << kLane)));
+        entries[i + 1] =
+            kLane == 0 ? Words(b) : in_order(Words(_mm256_blend_ps(__m256(entries[i + 1]), b, 1 << kLane)));
+      };
+      [&]<int... kL>(std::integer_sequence<int, kL...>)
+          TOVRIN_INLINE_LAMBDA { (step.template operator()<kL>(), ...); }(std::make_integer_sequence<int, 8>());
+    }
+    return;
+#endif
+    TOVRIN_UNROLL
+    for (size_t i = 0; i < kCount; ++i) {
+#if LU == 0
+      const auto entry = [&](size_t lane) TOVRIN_INLINE_LAMBDA { return __m256(broadcast(table + stored[lane][i])); };
+#elif LU == 3
+      const auto entry = [&](size_t lane) TOVRIN_INLINE_LAMBDA {
+        return _mm256_loadu_ps((const float*)table + stored[lane][i] - lane);
+      };
+#endif
+#if LU == 1
+      const auto entry = [&](size_t lane) TOVRIN_INLINE_LAMBDA { return table[stored[lane][i]]; };
+      entries[i] = Words{entry(0), entry(1), entry(2), entry(3), entry(4), entry(5), entry(6), entry(7)};
+#elif LU != 4
+      __m256 all = _mm256_blend_ps(entry(0), entry(1), 2);
+      all = _mm256_blend_ps(all, entry(2), 4);
+      all = _mm256_blend_ps(all, entry(3), 8);
+      all = _mm256_blend_ps(all, entry(4), 16);
+      all = _mm256_blend_ps(all, entry(5), 32);
+      all = _mm256_blend_ps(all, entry(6), 64);
+      entries[i] = in_order(Words(_mm256_blend_ps(all, entry(7), 128)));
+#endif
+    }
+#endif
+  }
+
   TOVRIN_INLINE static Words add_products(Words sums, Words codes, Words inputs) {
     return in_order(Words(_mm256_add_epi16(__m256i(sums), _mm256_maddubs_epi16(__m256i(codes), __m256i(inputs)))));
   }
@@ -72,6 +142,8 @@ struct Avx2 {
   }
 
   TOVRIN_INLINE static Ints multiply_pairs(Words a, Words b) { return Ints(_mm256_madd_epi16(__m256i(a), __m256i(b))); }
+
+  TOVRIN_INLINE static Ints scale_sums(Words sums, Words scales) { return multiply_pairs(sums, scales); }
 
   template <typename Vector>
   TOVRIN_INLINE static Vector in_order(Vector x) {

@@ -115,7 +115,6 @@ struct FloatLoops {
   }
 
   static constexpr FormatKernels kKernels{.format = kFormat,
-                                          .layout = {.words = 1, .word_bytes = kElementBytes},
                                           .input_bytes = input_bytes,
                                           .prepare = prepare,
                                           .multiply_few = multiply_weights,

@@ -1,177 +1,36 @@
 // 8-bit activations times tiles of quantised weights.
 #pragma once
 
-#include "backends/cpu/formats/tile_format.h"
-#include "backends/cpu/loops/quantized_input.h"
+#include "backends/cpu/loops/block_product.h"
 
 namespace tovrin::cpu {
 
 template <class Simd, class Format>
 struct QuantizedLoops {
   using V = Vectors<Simd>;
-  using Floats = typename Simd::Floats;
   using Words = typename Simd::Words;
   using Ints = typename Simd::Ints;
-  using Input = QuantizedInput<Simd, Format>;
+  using Product = BlockProduct<Simd, Format::kShape>;
+  using Scales = typename Product::Scales;
+  using Input = typename Product::Input;
   using InputBlock = typename Input::Block;
   using Packed = PackedBlock<Simd, Format>;
   static constexpr size_t kPerTile = V::kPerTile;
-  static constexpr size_t kGroups = Input::kGroups;
-  static constexpr size_t kGroupQuads = Format::kGroupWeights / 4;
+  static constexpr size_t kTaskVectors = kTaskTiles * kPerTile;
+  static constexpr size_t kSlices = Product::kSlices;
   static constexpr size_t kChunkBlocks = Input::kChunkBlocks;
-  static constexpr size_t kPrefetchBytes = kGroups == 1 ? 512 : 1024;  // tuned on Zen 3
+  static constexpr size_t kSliceBytes = Packed::kBytes / kSlices;
+#ifndef PF
+#define PF 1024
+#endif
+  static constexpr size_t kPrefetchBytes =
+      PF + (Format::kLargestCode > 0 && kSlices > 1 && kSliceBytes < 224 ? Packed::kBytes : 0);  // tuned on Zen 3
 
-  // The same block of several tiles, expanded in registers as it is used.
-  template <size_t kTiles>
-  struct PackedWeights {
-    static constexpr size_t kVectors = kTiles * kPerTile;
-    const std::byte* data;
-    size_t tile_stride;
-
-    TOVRIN_INLINE Packed rows(size_t v) const { return {data + v / kPerTile * tile_stride, v % kPerTile}; }
-    TOVRIN_INLINE Floats half(size_t index, size_t v) const { return rows(v).half(index); }
-    TOVRIN_INLINE Words codes(size_t quad, size_t v) const { return Format::codes(rows(v), quad); }
-    TOVRIN_INLINE Words scales(size_t group, size_t v) const { return Format::scales(rows(v), group); }
-    TOVRIN_INLINE Words minimums(size_t pair, size_t v) const { return Format::minimums(rows(v), pair); }
-
-    // One line from each tile in turn: requests that come in bursts get less of the memory's bandwidth.
-    TOVRIN_INLINE void prefetch(size_t quad) const {
-      if constexpr (kSanitized) return;
-      constexpr size_t kLines = (Packed::kBytes + 63) / 64;
-      constexpr size_t kQuads = kGroups * kGroupQuads;
+  TOVRIN_INLINE static void expand(const Packed& block, size_t slice, Words (&codes)[kSliceQuads]) {
+    Format::expand(block, slice, codes);
+    if constexpr (Format::kShape.codes == Codes::kSigned && !Input::kSignedProducts) {
       TOVRIN_UNROLL
-      for (size_t line = quad * kLines / kQuads; line < (quad + 1) * kLines / kQuads; ++line) {
-        TOVRIN_UNROLL
-        for (size_t tile = 0; tile < kTiles; ++tile)
-          __builtin_prefetch(data + tile * tile_stride + kPrefetchBytes + line * 64);
-      }
-    }
-  };
-
-  // The same block, expanded once for many tokens.
-  struct ExpandedWeights {
-    static constexpr size_t kVectors = kPerTile;
-    Words all_codes[kGroups * kGroupQuads][kPerTile];
-    Floats halves[Format::kLayout.halves][kPerTile];
-    Words all_scales[kGroups][kPerTile];
-    Words all_minimums[Format::kHasMinimums ? kGroups / 2 : 1][kPerTile];
-
-    TOVRIN_INLINE Floats half(size_t index, size_t v) const { return halves[index][v]; }
-    TOVRIN_INLINE Words codes(size_t quad, size_t v) const { return all_codes[quad][v]; }
-    TOVRIN_INLINE Words scales(size_t group, size_t v) const { return all_scales[group][v]; }
-    TOVRIN_INLINE Words minimums(size_t pair, size_t v) const { return all_minimums[pair][v]; }
-    TOVRIN_INLINE void prefetch(size_t /*quad*/) const {}
-
-    [[gnu::noinline]] void expand(const PackedWeights<1> packed) {
-      for (size_t v = 0; v < kPerTile; ++v) {
-        for (size_t index = 0; index < Format::kLayout.halves; ++index) halves[index][v] = packed.half(index, v);
-        TOVRIN_UNROLL
-        for (size_t group = 0; group < kGroups; ++group) {
-          TOVRIN_UNROLL
-          for (size_t q = 0; q < kGroupQuads; ++q)
-            all_codes[group * kGroupQuads + q][v] = packed.codes(group * kGroupQuads + q, v);
-          if constexpr (kGroups > 1) all_scales[group][v] = packed.scales(group, v);
-          if constexpr (Format::kHasMinimums) {
-            if (group % 2 == 0) all_minimums[group / 2][v] = packed.minimums(group / 2, v);
-          }
-        }
-      }
-    }
-  };
-
-  // One group's products for each token: two 16-bit sums in a lane, or one of 32 bits if the codes are signed.
-  template <size_t kTokens, size_t kVectors>
-  TOVRIN_INLINE static void sum_group(const auto& weights, const InputBlock* x, size_t group,
-                                      Words (&sums)[kTokens][kVectors]) {
-    TOVRIN_UNROLL
-    for (size_t q = 0; q < kGroupQuads; ++q) {
-      const size_t quad = group * kGroupQuads + q;
-      weights.prefetch(quad);
-      Words codes[kVectors];
-      TOVRIN_UNROLL
-      for (size_t t = 0; t < kTokens; ++t) {
-        const InputBlock& block = x[t * kChunkBlocks];
-        const Words inputs = Simd::broadcast(block.codes + 4 * quad);
-        const Words start = q == 0 && Format::kZero != 0 ? Simd::broadcast(block.terms + 2 * group) : Words{};
-        TOVRIN_UNROLL
-        for (size_t v = 0; v < kVectors; ++v) {
-          if (t == 0) codes[v] = weights.codes(quad, v);
-          const Words sum = q == 0 ? start : sums[t][v];
-          sums[t][v] = Format::kSignedCodes ? Simd::add_signed_products(sum, codes[v], inputs)
-                                            : Simd::add_products(sum, codes[v], inputs);
-        }
-      }
-      if constexpr (kVectors > kPerTile) V::forget_memory();
-    }
-  }
-
-  // Adds one block's products to `totals`, which is [token][kTaskRows]. Every kernel of the format ends up here, which
-  // is why they agree to the bit.
-  template <size_t kTokens, bool kUnrollGroups, class Weights>
-  TOVRIN_INLINE static void add_block(const Weights& weights, const InputBlock* x, float* totals) {
-    constexpr size_t kVectors = Weights::kVectors;
-    V::forget_memory();
-    const auto add_to_total = [&](size_t t, size_t v, Floats a, Floats b) __attribute__((always_inline)) {
-      float* total = totals + t * kTaskRows + v * V::kLanes;
-      V::store(total, Simd::multiply_add(a, b, V::load(total)));
-    };
-    Words sums[kTokens][kVectors];
-
-    if constexpr (kGroups == 1) {
-      sum_group(weights, x, 0, sums);
-      Floats d[kVectors];
-      TOVRIN_UNROLL
-      for (size_t v = 0; v < kVectors; ++v) d[v] = weights.half(0, v);
-      TOVRIN_UNROLL
-      for (size_t t = 0; t < kTokens; ++t) {
-        const InputBlock& block = x[t * kChunkBlocks];
-        const Words scale = Simd::broadcast(&block.scale);
-        TOVRIN_UNROLL
-        for (size_t v = 0; v < kVectors; ++v) {
-          if constexpr (Input::kIntegerScale) {
-            add_to_total(t, v, V::to_floats(Simd::multiply_pairs(sums[t][v], scale)), d[v]);
-          } else {
-            add_to_total(t, v, V::to_floats(Ints(sums[t][v])), d[v] * Floats(scale));
-          }
-        }
-      }
-    } else {
-      Ints scaled[kTokens][kVectors] = {};
-      const auto add_group = [&](size_t group) __attribute__((always_inline)) {
-        sum_group(weights, x, group, sums);
-        TOVRIN_UNROLL
-        for (size_t v = 0; v < kVectors; ++v) {
-          const Words scales = weights.scales(group, v);
-          TOVRIN_UNROLL
-          for (size_t t = 0; t < kTokens; ++t)
-            scaled[t][v] = Simd::in_order(scaled[t][v] + Simd::multiply_pairs(sums[t][v], scales));
-        }
-      };
-      if constexpr (kUnrollGroups) {
-        TOVRIN_UNROLL
-        for (size_t group = 0; group < kGroups; ++group) add_group(group);
-      } else {
-#pragma GCC unroll 1
-        for (size_t group = 0; group < kGroups; ++group) add_group(group);
-      }
-
-      TOVRIN_UNROLL
-      for (size_t t = 0; t < kTokens; ++t) {
-        const InputBlock& block = x[t * kChunkBlocks];
-        TOVRIN_UNROLL
-        for (size_t v = 0; v < kVectors; ++v) {
-          Floats sum = V::to_floats(scaled[t][v]) * weights.half(0, v);
-          if constexpr (Format::kHasMinimums) {
-            Ints offsets{};
-            TOVRIN_UNROLL
-            for (size_t pair = 0; pair < kGroups / 2; ++pair) {
-              offsets += Simd::multiply_pairs(weights.minimums(pair, v), Simd::broadcast(block.terms + 2 * pair));
-            }
-            sum = Simd::multiply_add(-V::to_floats(offsets), weights.half(1, v), sum);
-          }
-          add_to_total(t, v, sum, V::splat(block.scale));
-        }
-      }
+      for (Words& quad : codes) quad ^= 128 * kEachByte;
     }
   }
 
@@ -185,80 +44,137 @@ struct QuantizedLoops {
     }
   }
 
-  template <size_t kTokens, size_t kTiles>
-  [[gnu::noinline]] static void stream_tiles(const MatmulTask& task, size_t tile) {
-    const MatmulInput input = task.input;
-    const size_t tile_stride = task.tile_stride;
-    const std::byte* weights = task.tiles + tile * task.tile_stride;
-    float* totals = task.sums + tile * kTileRows;
-    const InputBlock* first = Input::chunk(input, 0, task.first_token);
-    for (size_t b = 0; b < input.columns / Format::kBlockWeights; ++b) {
-      const InputBlock* x = first + b / kChunkBlocks * input.tokens * kChunkBlocks + b % kChunkBlocks;
-      add_block<kTokens, !kSanitized>(PackedWeights<kTiles>{weights + b * Packed::kBytes, tile_stride}, x, totals);
+  // Expands a slice in registers, and runs every token against it. The tiles take turns, so that their streams from
+  // memory advance together.
+  template <size_t kMostTokens>
+  [[gnu::noinline]] static void stream_tiles(const MatmulTask task) {
+    const size_t tokens = kMostTokens == 1 ? 1 : task.tokens;
+    for (size_t b = 0; b < task.input.columns / Format::kShape.weights; ++b) {
+      const InputBlock* x = Input::chunk(task.input, b / kChunkBlocks, task.first_token) + b % kChunkBlocks;
+      const std::byte* blocks = task.tiles + b * Packed::kBytes;
+      Scales scales[kSlices > 1 ? kTaskVectors : 1];
+      Ints totals[kSlices > 1 ? kTaskVectors : 1][kMostTokens][1][1];
+      if constexpr (kSlices > 1) {
+        TOVRIN_NO_UNROLL
+        for (size_t v = 0; v < task.tile_count * kPerTile; ++v) {
+          scales[v].read(Packed{blocks + v / kPerTile * task.tile_stride, v % kPerTile});
+          for (size_t t = 0; t < tokens; ++t) totals[v][t][0][0] = Simd::in_order(Ints{});
+        }
+      }
+
+      TOVRIN_NO_UNROLL
+      for (size_t slice = 0; slice < kSlices; ++slice) {
+        TOVRIN_NO_UNROLL
+        for (size_t tile = 0; tile < task.tile_count; ++tile) {
+          const std::byte* block = blocks + tile * task.tile_stride;
+          V::forget_memory();
+          TOVRIN_UNROLL
+          for (size_t part = 0; part < kPerTile; ++part) {
+            TOVRIN_UNROLL
+            for (size_t at = part * 64; at < kSliceBytes; at += kPerTile * 64) {
+              __builtin_prefetch(block + slice * kSliceBytes + kPrefetchBytes + at);
+            }
+            const size_t v = tile * kPerTile + part;
+            Words codes[kSliceQuads];
+            expand({block, part}, slice, codes);
+            const auto code = [&](size_t quad, size_t /*v*/) TOVRIN_INLINE_LAMBDA { return codes[quad]; };
+            if constexpr (kSlices == 1) scales[0].read(Packed{block, part});
+            TOVRIN_NO_UNROLL
+            for (size_t t = 0; t < tokens; ++t) {
+              if constexpr (kSlices > 1) {
+                Product::add_slice(code, &scales[v], x + t * kChunkBlocks, slice, totals[v][t]);
+              } else {
+                Ints total[1][1];
+                Product::add_slice(code, scales, x + t * kChunkBlocks, slice, total);
+                Product::add_total(total[0][0], scales[0], x[t * kChunkBlocks],
+                                   task.sums + t * kTaskRows + v * V::kLanes);
+              }
+            }
+          }
+        }
+      }
+
+      if constexpr (kSlices > 1) {
+        for (size_t t = 0; t < tokens; ++t) {
+          TOVRIN_NO_UNROLL
+          for (size_t v = 0; v < task.tile_count * kPerTile; ++v) {
+            Product::add_total(totals[v][t][0][0], scales[v], x[t], task.sums + t * kTaskRows + v * V::kLanes);
+          }
+        }
+      }
     }
   }
 
   static void multiply_few(const MatmulTask& task) {
     clear_sums(task);
-    V::template with_constant<kFewTokens>(task.tokens, [&]<size_t kTokens>() {
-      constexpr size_t kTiles = kTokens < Simd::kQuantizedRows ? Simd::kQuantizedRows / kTokens : 1;
-      size_t tile = 0;
-      for (; tile + kTiles <= task.tile_count; tile += kTiles) stream_tiles<kTokens, kTiles>(task, tile);
-      for (; tile < task.tile_count; ++tile) stream_tiles<kTokens, 1>(task, tile);
-    });
+    task.tokens == 1 ? stream_tiles<1>(task) : stream_tiles<kFewTokens>(task);
     apply_row_scales(task);
   }
 
-  using Panel = ExpandedWeights[kTaskTiles][kChunkBlocks];
-
-  template <size_t kTokens>
-  [[gnu::noinline]] static void multiply_panel(const Panel& panel, size_t tiles, size_t blocks, const InputBlock* x,
-                                               float* totals) {
-    for (size_t tile = 0; tile < tiles; ++tile) {
-#pragma GCC unroll 1
-      for (size_t b = 0; b < blocks; ++b) add_block<kTokens, false>(panel[tile][b], x + b, totals + tile * kTileRows);
+  // Vectors past the task's last tile repeat that tile.
+  [[gnu::noinline]] static void fill_panel(const MatmulTask& task, size_t first_vector, size_t first_block,
+                                           size_t blocks, typename Product::Panel& panel) {
+    TOVRIN_NO_UNROLL
+    for (size_t v = 0; v < Product::kPanelVectors; ++v) {
+      const size_t tile = V::least((first_vector + v) / kPerTile, task.tile_count - 1);
+      Packed block{task.tiles + tile * task.tile_stride + first_block * Packed::kBytes, (first_vector + v) % kPerTile};
+      TOVRIN_NO_UNROLL
+      for (size_t b = 0; b < blocks; ++b, block.data += Packed::kBytes) {
+        panel.blocks[b].scales[v].read(block);
+        TOVRIN_NO_UNROLL
+        for (size_t slice = 0; slice < kSlices; ++slice) {
+          Words codes[kSliceQuads];
+          expand(block, slice, codes);
+          TOVRIN_UNROLL
+          for (size_t quad = 0; quad < kSliceQuads; ++quad) panel.blocks[b].codes[slice][quad][v] = codes[quad];
+        }
+      }
     }
   }
 
   static void multiply_many(const MatmulTask& task) {
     constexpr size_t kStep = Simd::kQuantizedRows;
+    constexpr size_t kChunkBytes = kChunkBlocks * Packed::kBytes;
+    const size_t panel_count = (task.tile_count * kPerTile + Product::kPanelVectors - 1) / Product::kPanelVectors;
+    const size_t row_blocks = task.input.columns / Format::kShape.weights;
+    const size_t bytes_a_call = kChunkBytes / (panel_count * ((task.tokens + kStep - 1) / kStep)) + 1;
+    typename Product::Panel panels[kTaskVectors / Product::kPanelVectors];
+
     clear_sums(task);
-    Panel panel;
-    const size_t row_blocks = task.input.columns / Format::kBlockWeights;
     for (size_t first_block = 0; first_block < row_blocks; first_block += kChunkBlocks) {
       const size_t blocks = V::least(kChunkBlocks, row_blocks - first_block);
-      for (size_t tile = 0; tile < task.tile_count; ++tile) {
-        for (size_t b = 0; b < blocks; ++b) {
-          panel[tile][b].expand({task.tiles + tile * task.tile_stride + (first_block + b) * Packed::kBytes, 0});
-        }
-      }
+      for (size_t p = 0; p < panel_count; ++p)
+        fill_panel(task, p * Product::kPanelVectors, first_block, blocks, panels[p]);
 
       // The next chunk's weights are fetched a few lines at a time, while this one is multiplied.
-      constexpr size_t kChunkBytes = kChunkBlocks * Packed::kBytes;
-      const std::byte* next = task.tiles + (first_block + kChunkBlocks) * Packed::kBytes;
-      const size_t bytes_a_step = kChunkBytes * kStep / task.tokens + 1;
+      const std::byte* next = task.tiles + (first_block + blocks) * Packed::kBytes;
       size_t fetched = 0;
+      size_t due = 0;
 
       const InputBlock* x = Input::chunk(task.input, first_block / kChunkBlocks, task.first_token);
       for (size_t t = 0; t < task.tokens; t += kStep) {
-        for (; fetched < V::least((t / kStep + 1) * bytes_a_step, kChunkBytes); fetched += 64) {
-          for (size_t tile = 0; tile < task.tile_count; ++tile)
-            __builtin_prefetch(next + tile * task.tile_stride + fetched, 0, 2);
+        for (size_t p = 0; p < panel_count; ++p) {
+          for (due += bytes_a_call; fetched < due; fetched += 64) {
+            for (size_t tile = 0; tile < task.tile_count; ++tile) {
+              __builtin_prefetch(next + tile * task.tile_stride + fetched, 0, 2);
+            }
+          }
+          float* results = task.sums + t * kTaskRows + p * Product::kPanelVectors * V::kLanes;
+          V::template with_constant<kStep>(V::least(kStep, task.tokens - t), [&]<size_t kTokens>() {
+            Product::template multiply_panel<kTokens>(panels[p], blocks, x + t * kChunkBlocks, results);
+          });
         }
-        V::template with_constant<kStep>(V::least(kStep, task.tokens - t), [&]<size_t kTokens>() {
-          multiply_panel<kTokens>(panel, task.tile_count, blocks, x + t * kChunkBlocks, task.sums + t * kTaskRows);
-        });
       }
     }
     apply_row_scales(task);
   }
 
-  static constexpr FormatKernels kKernels{.format = Format::kFormat,
-                                          .layout = Format::kLayout,
-                                          .input_bytes = Input::bytes,
-                                          .prepare = Input::prepare,
-                                          .multiply_few = multiply_few,
-                                          .multiply_many = multiply_many};
+  static constexpr FormatKernels kKernels{
+      .format = Format::kFormat,
+      .input_bytes = Input::bytes,
+      .prepare = InputRounding<Simd, Format::kShape, Format::kZero, Format::kLargestCode>::prepare,
+      .multiply_few = multiply_few,
+      .multiply_many = multiply_many};
 };
 
 }  // namespace tovrin::cpu

@@ -1,8 +1,8 @@
-// The loops in this folder are written once, over the primitives of a `Simd` type (isa/portable.cpp lists them).
+// The loops in this folder are written once, over the primitives of a `Simd` type (isa/portable.h lists them).
 //
-// Each file in isa/ compiles them with its own instruction set. So every function here is a template on `Simd`, which
-// is local to that file, and none calls a shared inline function such as std::min: the linker could keep the AVX2 copy
-// of it for the whole program.
+// Each file in isa/ compiles them with its own instruction set. So every function here is always inlined or a template
+// on `Simd`, which is local to that file, and none calls a shared inline function such as std::min: the linker could
+// keep the AVX2 copy of it for the whole program.
 #pragma once
 
 #include <cstring>
@@ -10,18 +10,17 @@
 #include "backends/cpu/kernels.h"
 
 #define TOVRIN_INLINE [[gnu::always_inline]] inline
+#define TOVRIN_INLINE_LAMBDA __attribute__((always_inline))
 #define TOVRIN_UNROLL _Pragma("GCC unroll 16")
+#define TOVRIN_NO_UNROLL _Pragma("GCC unroll 1")
 
 namespace tovrin::cpu {
 
-// With a sanitizer's checks in them, the longest unrolled loops take many minutes to compile.
-#ifdef TOVRIN_SANITIZED
-inline constexpr bool kSanitized = true;
-#else
-inline constexpr bool kSanitized = false;
-#endif
-
 inline constexpr float kInfinity = __builtin_inff();
+
+struct ByteTable {
+  uint8_t bytes[16];
+};
 
 template <class Simd>
 struct Vectors {
@@ -40,6 +39,14 @@ struct Vectors {
   // Subtracting zero keeps every value, so it compiles to nothing.
   TOVRIN_INLINE static Floats splat(float x) { return x - Floats{}; }
   TOVRIN_INLINE static Floats to_floats(Ints x) { return __builtin_convertvector(x, Floats); }
+
+  // From the fp16 in the high half of each word.
+  TOVRIN_INLINE static Floats high_halves_to_floats(Words halves) {
+    const Words magnitude = (halves & 0x7fff0000U) >> 3;
+    const auto subnormal = Words(Floats(magnitude + (113U << 23)) - 0x1p-14F);
+    const Words normal = (magnitude + (112U << 23)) | (Words(Ints(magnitude) >= 31 << 23) & 0x7f800000U);
+    return Floats((Ints(magnitude) < 1 << 23 ? subnormal : normal) | (halves & 0x80000000U));
+  }
 
   // Lanes from `count` on are zero.
   template <typename Vector = Floats>
