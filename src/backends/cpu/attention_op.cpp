@@ -45,7 +45,7 @@ struct ThreadScratch {
   size_t bytes;
 
   ThreadScratch(Carver carver, const HeadLayout& head)
-      : queries(carver.take<float>(kTaskQueries * head.head_dim)),
+      : queries(carver.take<float>(kTaskQueries * head.query_floats)),
         scores(carver.take<float>(kTaskQueries * kSegmentKeys)),
         partials(carver.take<float>(kTaskQueries * head.partial_floats)),
         totals(carver.take<float>(kTaskQueries * head.partial_floats)),
@@ -61,7 +61,7 @@ class AttentionStep {
         kernels_(*work.routine(OpKind::kAttention, batch.rows.size()).kernels),
         kv_heads_(work.graph.states[op.state].kv_heads),
         window_(work.graph.windows[work.graph.states[op.state].pool]),
-        head_(head_layout(work.graph.states[op.state].head_dim)),
+        head_(head_layout(work.graph.states[op.state])),
         group_(work.width(op.q) / head_.head_dim / kv_heads_),
         shared_(work.shared_scratch(), work.plan.limits, group_ * kv_heads_, group_, head_) {
     list_runs();
@@ -143,8 +143,8 @@ class AttentionStep {
 
   void gather_queries(const QueryRun& run, size_t kv_head, const ThreadScratch& scratch) const {
     for (size_t q = 0; q < run.queries; ++q) {
-      kernels_.scale(head_in(op_.q, run.first_query + q, kv_head), op_.scale, head_.head_dim,
-                     scratch.queries + q * head_.head_dim);
+      kernels_.prepare_query(head_, head_in(op_.q, run.first_query + q, kv_head), op_.scale,
+                             scratch.queries + q * head_.query_floats);
     }
   }
 
@@ -169,9 +169,7 @@ class AttentionStep {
                        .partials = partials};
     const Sequence& sequence = *batch_.rows[run.first_query / group_].sequence;
     for (size_t page = ranges[0].begin / kPageTokens; page * kPageTokens < ranges[run.queries - 1].end; ++page) {
-      task.pages[page] =
-          reinterpret_cast<uint16_t*>(work_.memory.page(op_.state, sequence, start + page * kPageTokens)) +
-          kv_head * head_.halves;
+      task.pages[page] = work_.memory.page(op_.state, sequence, start + page * kPageTokens) + kv_head * head_.bytes;
     }
     kernels_.attend(task);
   }
@@ -185,8 +183,9 @@ class AttentionStep {
   void finish(const QueryRun& run, size_t kv_head, const float* totals) const {
     for (size_t q = 0; q < run.queries; ++q) {
       const float* total = totals + q * head_.partial_floats;
-      kernels_.scale(total, 1 / total[head_.padded_dim + 1], head_.head_dim,
-                     head_in(op_.out, run.first_query + q, kv_head));
+      float* out = head_in(op_.out, run.first_query + q, kv_head);
+      kernels_.scale(total, 1 / total[head_.padded_dim + 1], head_.head_dim, out);
+      if (op_.gate) kernels_.sigmoid_gate(head_in(*op_.gate, run.first_query + q, kv_head), out, head_.head_dim, out);
     }
   }
 
@@ -208,7 +207,7 @@ class AttentionStep {
 
 ScratchSize scratch_size(const Graph& graph, const StepLimits& limits, const ops::Attention& op) {
   const AttentionState& state = graph.states[op.state];
-  const HeadLayout head = head_layout(state.head_dim);
+  const HeadLayout head = head_layout(state);
   const size_t heads = graph.values[op.q].width / state.head_dim;
   return {SharedScratch(Carver(), limits, heads, heads / state.kv_heads, head).bytes,
           ThreadScratch(Carver(), head).bytes};

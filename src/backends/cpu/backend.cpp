@@ -69,13 +69,10 @@ class CpuBackend final : public Backend {
   std::span<const Kernel> kernels() const override { return table_.rows; }
   uint64_t matrix_bytes(const Tensor& matrix) const override { return PackedWeights::bytes(matrix); }
 
-  uint64_t page_bytes(const AttentionState& state) const override {
-    return state.kv_heads * head_layout(state.head_dim).halves * sizeof(uint16_t);
-  }
+  uint64_t page_bytes(const AttentionState& state) const override { return state.kv_heads * head_layout(state).bytes; }
 
   uint64_t slot_bytes(const DeltaNetSettings& state) const override {
-    const size_t floats = state.value_heads * state.key_dim * state.value_dim + (state.taps - 1) * state.channels();
-    return floats * sizeof(float);
+    return state.value_heads * delta_layout(state).floats * sizeof(float);
   }
 
   uint64_t scratch_bytes(const Graph& graph, const StepLimits& limits) const override {

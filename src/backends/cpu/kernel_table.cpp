@@ -16,13 +16,13 @@ KernelTable make_kernel_table() {
       table.routines.push_back(routine);
     };
 
-    for (const OpKind op :
-         {OpKind::kEmbed, OpKind::kRopeStore, OpKind::kAttention, OpKind::kSelectRows, OpKind::kSoftcap}) {
+    for (const OpKind op : {OpKind::kEmbed, OpKind::kRopeStore, OpKind::kAttention, OpKind::kSelectRows,
+                            OpKind::kSoftcap, OpKind::kRoute, OpKind::kDeltaNet}) {
       add({.op = op}, {});
     }
     for (const FormatKernels& kernels : std::span(set.kernels->formats, set.kernels->format_count)) {
       const std::string_view format = format_info(kernels.format).name;
-      for (const OpKind op : {OpKind::kLinear, OpKind::kGatedLinear}) {
+      for (const OpKind op : {OpKind::kLinear, OpKind::kGatedLinear, OpKind::kExperts}) {
         add({.name = fmt::format(" {} few", format), .op = op, .format = kernels.format, .max_rows = kFewTokens},
             {.format = &kernels, .multiply = kernels.multiply_few});
         add({.name = fmt::format(" {} many", format), .op = op, .format = kernels.format},

@@ -1,10 +1,7 @@
 // linear and gated_linear: one pass that prepares the input rows, then one over the tiles of all the op's matrices.
-#include <algorithm>
 #include <array>
-#include <bit>
 
-#include "backends/cpu/ops.h"
-#include "base/arithmetic.h"
+#include "backends/cpu/pieces.h"
 
 namespace tovrin::cpu {
 namespace {
@@ -31,34 +28,6 @@ struct SharedInputs {
   }
 };
 
-struct PieceScratch {
-  float* sums;
-  float* gate_sums;
-  float* row;
-  size_t bytes;
-
-  PieceScratch(Carver carver, size_t columns)
-      : sums(carver.take<float>(kTaskTokens * kTaskRows)),
-        gate_sums(carver.take<float>(kTaskTokens * kTaskRows)),
-        row(carver.take<float>(columns)),
-        bytes(carver.bytes()) {}
-};
-
-// Some tiles of a matrix, times some of the tokens.
-struct Piece {
-  size_t first_tile;
-  size_t first_token;
-  size_t tokens;
-  size_t rows;  // without the padding
-
-  size_t first_row() const { return first_tile * kTileRows; }
-};
-
-// Divides kTaskTiles, so that a piece's tiles are evenly spaced in memory.
-size_t tiles_a_piece(size_t tiles, size_t threads) {
-  return std::bit_floor(std::clamp<size_t>(tiles / (kLeastTasksAThread * threads), 1, kTaskTiles));
-}
-
 // An op's projections, ready to be multiplied piece by piece.
 class Projector {
  public:
@@ -84,22 +53,13 @@ class Projector {
   Piece piece(size_t i, size_t index) const {
     const size_t tile_runs = ceil_div(matrix(i).tile_count, piece_tiles_);
     const size_t run_tokens = ceil_div(tokens_, token_runs_);
-    const size_t first_tile = index % tile_runs * piece_tiles_;
     const size_t first_token = index / tile_runs * run_tokens;
-    return {first_tile, first_token, std::min(run_tokens, tokens_ - first_token),
-            std::min(piece_tiles_ * kTileRows, matrix(i).rows - first_tile * kTileRows)};
+    return {matrix(i), piece_tiles_, index % tile_runs, first_token, std::min(run_tokens, tokens_ - first_token)};
   }
 
   // Writes [piece.tokens][kTaskRows], bias included.
   void multiply(size_t i, const Piece& piece, float* sums) const {
-    const PackedMatrix& weights = matrix(i);
-    routines_[i]->multiply({.tiles = weights.tile(piece.first_tile),
-                            .tile_stride = weights.stream_bytes,
-                            .tile_count = ceil_div(piece.rows, kTileRows),
-                            .input = shared_.inputs[i],
-                            .first_token = piece.first_token,
-                            .tokens = piece.tokens,
-                            .sums = sums});
+    piece.multiply(*routines_[i], matrix(i), shared_.inputs[i], sums);
     if (!projections_[i].bias) return;
     const float* bias = work_.memory.vector(*projections_[i].bias) + piece.first_row();
     for (size_t t = 0; t < piece.tokens; ++t)
@@ -158,10 +118,7 @@ void run(Workspace& work, const Batch& batch, const ops::Linear& op) {
     const Piece piece = projector.piece(i, index);
     float* sums = projector.scratch(thread).sums;
     projector.multiply(i, piece, sums);
-    for (size_t t = 0; t < piece.tokens; ++t) {
-      std::copy_n(sums + t * kTaskRows, piece.rows,
-                  work.memory.row(op.outs[i], piece.first_token + t) + piece.first_row());
-    }
+    piece.store(sums, work.memory.row(op.outs[i], 0), work.width(op.outs[i]));
   });
 }
 
@@ -173,17 +130,13 @@ void run(Workspace& work, const Batch& batch, const ops::GatedLinear& op) {
   const std::array projections{op.gate, op.up};
   const Projector projector(work, batch, OpKind::kGatedLinear, op.input, projections,
                             work.weights[op.up.matrix].tile_count);
-  const auto gate = op.activation == Activation::kSilu ? projector.kernels().silu_gate : projector.kernels().gelu_gate;
-
   work.threads.for_each(projector.piece_count(0), [&](size_t index, size_t thread) {
     const Piece piece = projector.piece(0, index);
     const PieceScratch scratch = projector.scratch(thread);
     projector.multiply(0, piece, scratch.gate_sums);
     projector.multiply(1, piece, scratch.sums);
-    for (size_t t = 0; t < piece.tokens; ++t) {
-      gate(scratch.gate_sums + t * kTaskRows, scratch.sums + t * kTaskRows, piece.rows,
-           work.memory.row(op.out, piece.first_token + t) + piece.first_row());
-    }
+    piece.store_gated(projector.kernels(), op.activation, scratch.gate_sums, scratch.sums, work.memory.row(op.out, 0),
+                      work.width(op.out));
   });
 }
 

@@ -1,8 +1,9 @@
 // Each op, as tasks for the threads. Only ops with rows to work on are run.
 #pragma once
 
+#include <cmath>
+
 #include "backends/cpu/workspace.h"
-#include "base/error.h"
 
 namespace tovrin::cpu {
 
@@ -13,6 +14,9 @@ void run(Workspace& work, const Batch& batch, const ops::RopeStore& op);
 void run(Workspace& work, const Batch& batch, const ops::Attention& op);
 void run(Workspace& work, const Batch& batch, const ops::SelectRows& op);
 void run(Workspace& work, const Batch& batch, const ops::Softcap& op);
+void run(Workspace& work, const Batch& batch, const ops::Route& op);
+void run(Workspace& work, const Batch& batch, const ops::Experts& op);
+void run(Workspace& work, const Batch& batch, const ops::DeltaNet& op);
 
 ScratchSize scratch_size(const Graph& graph, const StepLimits& limits, const ops::Embed& op);
 ScratchSize scratch_size(const Graph& graph, const StepLimits& limits, const ops::Linear& op);
@@ -21,21 +25,18 @@ ScratchSize scratch_size(const Graph& graph, const StepLimits& limits, const ops
 ScratchSize scratch_size(const Graph& graph, const StepLimits& limits, const ops::Attention& op);
 ScratchSize scratch_size(const Graph& graph, const StepLimits& limits, const ops::SelectRows& op);
 ScratchSize scratch_size(const Graph& graph, const StepLimits& limits, const ops::Softcap& op);
+ScratchSize scratch_size(const Graph& graph, const StepLimits& limits, const ops::Route& op);
+ScratchSize scratch_size(const Graph& graph, const StepLimits& limits, const ops::Experts& op);
+ScratchSize scratch_size(const Graph& graph, const StepLimits& limits, const ops::DeltaNet& op);
 
-HeadLayout head_layout(size_t head_dim);
+HeadLayout head_layout(const AttentionState& state);
+DeltaLayout delta_layout(const DeltaNetSettings& state);
 
 // With fewer tasks than this for each thread, an op cuts its work finer.
 inline constexpr size_t kLeastTasksAThread = 4;
 
-// Ops with no rows in the kernel table, which the planner refuses.
-template <typename Action>
-void run(Workspace& /*work*/, const Batch& /*batch*/, const Action& /*op*/) {
-  fail("the CPU has no kernel for this op");
-}
-
-template <typename Action>
-ScratchSize scratch_size(const Graph& /*graph*/, const StepLimits& /*limits*/, const Action& /*op*/) {
-  return {};
-}
+// For steps that would turn infinity into something that looks like an answer.
+inline float finite_or_nan(float x) { return std::isfinite(x) ? x : NAN; }
+inline float sigmoid(float x) { return 1 / (1 + std::exp(-finite_or_nan(x))); }
 
 }  // namespace tovrin::cpu

@@ -1,16 +1,67 @@
 #include <algorithm>
+#include <array>
 
 #include "backends/cpu/ops.h"
 #include "base/arithmetic.h"
+#include "quant/q8_0.h"
 
 namespace tovrin::cpu {
+namespace {
 
-HeadLayout head_layout(size_t head_dim) {
-  const size_t padded_dim = round_up(head_dim, kTileRows);
-  return {.head_dim = head_dim,
+static_assert(kCacheBlock == q8_0::Block::kWeights);
+
+// A short last block is filled up with zeros.
+q8_0::Block encode_block(const HeadLayout& head, const float* x, size_t block) {
+  std::array<float, kCacheBlock> padded{};
+  std::copy_n(x + block * kCacheBlock, std::min(kCacheBlock, head.head_dim - block * kCacheBlock), padded.begin());
+  return q8_0::Block::encode(padded.data());
+}
+
+void store_byte_key(const HeadLayout& head, const float* key, size_t slot, std::byte* page) {
+  auto* blocks = reinterpret_cast<KeyBlock*>(page + slot / kTileRows * head.key_tile_bytes);
+  for (size_t block = 0; block < head.blocks; ++block) {
+    const auto [scale, codes] = encode_block(head, key, block);
+    // An infinite key could score minus infinity, and drop out unnoticed.
+    blocks[block].scales[slot % kTileRows] = float_to_half(finite_or_nan(half_to_float(scale)));
+    for (size_t at = 0; at < kCacheBlock; at += 4) {
+      std::ranges::copy(std::array{codes[at], codes[at + 2], codes[at + 1], codes[at + 3]},
+                        blocks[block].codes[at / 4][slot % kTileRows]);
+    }
+  }
+}
+
+void store_byte_value(const HeadLayout& head, const float* value, size_t slot, std::byte* page) {
+  auto* scales = reinterpret_cast<uint16_t*>(page + head.value_scales_at) + slot;
+  auto* tiles = reinterpret_cast<int8_t*>(page + head.values_at) + slot * kTileRows;
+  for (size_t block = 0; block < head.blocks; ++block) {
+    const auto [scale, codes] = encode_block(head, value, block);
+    scales[block * kPageTokens] = scale;
+    for (size_t at = block * kCacheBlock; at < std::min((block + 1) * kCacheBlock, head.padded_dim); at += kTileRows) {
+      std::copy_n(&codes[at % kCacheBlock], kTileRows, tiles + at * kPageTokens);
+    }
+  }
+}
+
+}  // namespace
+
+HeadLayout head_layout(const AttentionState& state) {
+  const bool byte_keys = state.key_format == WeightFormat::Q8_0;
+  const bool byte_values = state.value_format == WeightFormat::Q8_0;
+  const size_t padded_dim = round_up(state.head_dim, kTileRows);
+  const size_t blocks = ceil_div(state.head_dim, kCacheBlock);
+  const size_t key_tile_bytes = byte_keys ? blocks * sizeof(KeyBlock) : kTileRows * state.head_dim * sizeof(uint16_t);
+  const size_t value_scales_at = kPageTokens / kTileRows * key_tile_bytes;
+  const size_t values_at = value_scales_at + (byte_values ? blocks * kPageTokens * sizeof(uint16_t) : 0);
+  return {.byte_keys = byte_keys,
+          .byte_values = byte_values,
+          .head_dim = state.head_dim,
           .padded_dim = padded_dim,
-          .values_at = kPageTokens * head_dim,
-          .halves = kPageTokens * (head_dim + padded_dim),
+          .blocks = blocks,
+          .key_tile_bytes = key_tile_bytes,
+          .value_scales_at = value_scales_at,
+          .values_at = values_at,
+          .bytes = values_at + kPageTokens * padded_dim * (byte_values ? 1 : sizeof(uint16_t)),
+          .query_floats = byte_keys ? blocks * kCacheBlock / 2 + 1 : state.head_dim,
           .partial_floats = padded_dim + kTileRows};
 }
 
@@ -23,7 +74,9 @@ ScratchSize scratch_size(const Graph& graph, const StepLimits& /*limits*/, const
 void run(Workspace& work, const Batch& batch, const ops::RopeStore& op) {
   const Kernels& kernels = *work.routine(OpKind::kRopeStore, batch.rows.size()).kernels;
   const AttentionState& state = work.graph.states[op.state];
-  const HeadLayout head = head_layout(state.head_dim);
+  const HeadLayout head = head_layout(state);
+  const auto store_key = head.byte_keys ? store_byte_key : kernels.store_half_key;
+  const auto store_value = head.byte_values ? store_byte_value : kernels.store_half_value;
   const size_t pairs = work.graph.ropes[op.rope].frequencies.size();
 
   work.threads.for_each(batch.rows.size(), [&](size_t row, size_t thread) {
@@ -38,12 +91,12 @@ void run(Workspace& work, const Batch& batch, const ops::RopeStore& op) {
       norm_and_turn(work.memory.row(op.q, row) + at, op.q_norm, work.memory.row(op.out, row) + at);
     }
     auto* key = work.thread_scratch(thread).take<float>(head.head_dim);
-    auto* page = reinterpret_cast<uint16_t*>(work.memory.page(op.state, *batch.rows[row].sequence, position));
+    std::byte* page = work.memory.page(op.state, *batch.rows[row].sequence, position);
     for (size_t kv_head = 0; kv_head < state.kv_heads; ++kv_head) {
       const size_t at = kv_head * head.head_dim;
       norm_and_turn(work.memory.row(op.k, row) + at, op.k_norm, key);
-      kernels.store_key_and_value(head, key, work.memory.row(op.v, row) + at, position % kPageTokens,
-                                  page + kv_head * head.halves);
+      store_key(head, key, position % kPageTokens, page + kv_head * head.bytes);
+      store_value(head, work.memory.row(op.v, row) + at, position % kPageTokens, page + kv_head * head.bytes);
     }
   });
 }

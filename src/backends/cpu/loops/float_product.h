@@ -19,17 +19,19 @@ struct FloatProduct {
   bool resume;  // start from `out` instead of zero
 };
 
+// Q8_0 stands for its codes alone, and serves attention's values, whose scales are folded into `a`.
 template <class Simd, WeightFormat kFormat>
 struct FloatLoops {
   using V = Vectors<Simd>;
   using Floats = typename Simd::Floats;
-  static constexpr size_t kElementBytes = kFormat == WeightFormat::F32 ? 4 : 2;
+  static constexpr size_t kElementBytes = kFormat == WeightFormat::F32 ? 4 : kFormat == WeightFormat::Q8_0 ? 1 : 2;
   static constexpr size_t kStepBytes = kTileRows * kElementBytes;
   static constexpr size_t kPrefetchBytes = 1024;  // tuned on Zen 3
 
   TOVRIN_INLINE static Floats load_elements(const std::byte* from) {
     if constexpr (kFormat == WeightFormat::F32) return V::load(from);
     if constexpr (kFormat == WeightFormat::F16) return Simd::load_halves(from);
+    if constexpr (kFormat == WeightFormat::Q8_0) return V::to_floats(Simd::load_bytes(from));
     return Simd::load_bfloats(from);
   }
 
@@ -77,6 +79,9 @@ struct FloatLoops {
         constexpr size_t kTiles = kRows * 4 <= Simd::kFloatRows ? 4 : kRows * 3 <= Simd::kFloatRows ? 2 : 1;
         size_t tile = 0;
         for (; tile + kTiles <= p.tile_count; tile += kTiles) multiply_block<kRows, kTiles>(p, row, tile);
+        if constexpr (kTiles > 2) {
+          for (; tile + 2 <= p.tile_count; tile += 2) multiply_block<kRows, 2>(p, row, tile);
+        }
         for (; tile < p.tile_count; ++tile) multiply_block<kRows, 1>(p, row, tile);
       });
     }

@@ -12,7 +12,7 @@ struct RowLoops {
 
   template <typename Function>
   TOVRIN_INLINE static void map(const float* a, const float* b, size_t count, float* out, const Function& function) {
-    V::for_each(count, [&](size_t at, size_t lanes) __attribute__((always_inline)) {
+    V::for_each(count, [&](size_t at, size_t lanes) TOVRIN_INLINE_LAMBDA {
       V::store(out + at, function(V::load(a + at, lanes), V::load(b + at, lanes)), lanes);
     });
   }
@@ -23,6 +23,10 @@ struct RowLoops {
 
   static void scale(const float* x, float factor, size_t count, float* out) {
     map(x, x, count, out, [=](Floats value, Floats) { return value * factor; });
+  }
+
+  static void add_scaled(const float* x, float factor, size_t count, float* sum) {
+    map(x, sum, count, sum, [=](Floats value, Floats old) { return Simd::multiply_add(value, V::splat(factor), old); });
   }
 
   static void rms_norm(const float* x, const float* gain, float epsilon, size_t count, float* out) {
@@ -57,6 +61,11 @@ struct RowLoops {
     });
   }
 
+  static void sigmoid_gate(const float* gate, const float* x, size_t count, float* out) {
+    map(gate, x, count, out,
+        [](Floats g, Floats y) { return y / (1.0F + V::exp(-V::nan_unless_below(kInfinity, g))); });
+  }
+
   static void softcap(const float* x, float cap, size_t count, float* out) {
     map(x, x, count, out, [=](Floats value, Floats) {
       return cap - 2 * cap / (V::exp(V::nan_unless_below(kInfinity, value) * (2 / cap)) + 1.0F);
@@ -64,7 +73,7 @@ struct RowLoops {
   }
 
   static void turn(float* head, const float* cosines_then_sines, size_t pairs) {
-    V::for_each(pairs, [&](size_t at, size_t lanes) __attribute__((always_inline)) {
+    V::for_each(pairs, [&](size_t at, size_t lanes) TOVRIN_INLINE_LAMBDA {
       const Floats a = V::load(head + at, lanes);
       const Floats b = V::load(head + pairs + at, lanes);
       const Floats cosine = V::load(cosines_then_sines + at, lanes);
