@@ -28,13 +28,14 @@ ModelLocation locate_gguf(const fs::path& file) {
   return {ModelLocation::Kind::Gguf, first};
 }
 
-// One file of each model in the folder. Image encoders and macOS's "._" companions are not models.
+// One file of each model in the folder. Image encoders, prediction blocks and macOS's "._" companions are not models.
 std::vector<fs::path> gguf_models(const std::vector<fs::path>& files) {
   std::vector<fs::path> models;
   std::set<fs::path> first_shards;
   for (const fs::path& file : files) {
     const std::string name = to_lower(file.filename().string());
     if (!name.ends_with(".gguf") || name.starts_with("._") || name.find("mmproj") != std::string::npos) continue;
+    if (name.starts_with("mtp-")) continue;
     if (first_shards.insert(first_shard(file)).second) models.push_back(file);
   }
   return models;

@@ -111,6 +111,7 @@ std::vector<GgufModel> gguf_models(const FileNames& files) {
   for (const std::string& file : files) {
     const std::string lower = to_lower(file);
     if (!lower.ends_with(kGgufExtension) || lower.find("mmproj") != lower.npos) continue;
+    if (lower.starts_with("mtp-") || lower.find("/mtp-") != lower.npos) continue;  // a prediction block on its own
     std::string_view stem = std::string_view(file).substr(0, file.size() - kGgufExtension.size());
     const size_t count = remove_shard_suffix(stem);
     if (lower.find("imatrix") != lower.npos && quant_of(stem).empty()) continue;

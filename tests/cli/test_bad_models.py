@@ -88,8 +88,8 @@ def test_unknown_architecture(refusal_of_bytes, gguf):
 def test_unknown_format(refusal_of_bytes, gguf):
     name = b"blk.0.ffn_up.weight"
     type_at = gguf.index(name) + len(name) + struct.calcsize("<I2Q")
-    message = refusal_of_bytes(gguf[:type_at] + struct.pack("<I", 18) + gguf[type_at + 4 :])
-    assert "blk.0.ffn_up.weight has the format IQ3_XXS" in message
+    message = refusal_of_bytes(gguf[:type_at] + struct.pack("<I", 35) + gguf[type_at + 4 :])
+    assert "blk.0.ffn_up.weight has the format TQ2_0" in message
 
 
 @pytest.mark.parametrize(

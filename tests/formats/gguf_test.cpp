@@ -166,8 +166,8 @@ TEST_F(Gguf, HugeCountsAreRefusedBeforeAnythingIsAllocated) {
 TEST_F(Gguf, BadTensorsAreNamed) {
   const std::string data(64, '\0');
   const std::vector<std::pair<GgufBytes::Entry, std::string>> cases{
-      {{"t", {256}, data, 13}, "tensor t has the format Q5_K"},
-      {{"t", {256}, data, 39}, "tensor t has the format MXFP4"},
+      {{"t", {256}, data, 34}, "tensor t has the format TQ1_0"},
+      {{"t", {256}, data, 40}, "tensor t has the format NVFP4"},
       {{"t", {256}, data, 256}, "tensor t has the unknown format 256"},
       {{"t", {33}, data, 2}, "Q4_0 needs a multiple of 32"},
       {{"t", {4, 0}, data}, "tensor t has the shape [0, 4]"},
@@ -371,6 +371,7 @@ TEST_F(Gguf, FolderMustHoldOneModel) {
   EXPECT_THAT(error_at(folder.path()), HasSubstr("holds no model"));
   folder.write("config.json", "{}");
   folder.write("mmproj-F16.gguf", model("clip").str());
+  folder.write("mtp-a.gguf", hybrid().str());
   folder.write("._a.gguf", "resource fork");
   const std::filesystem::path only = folder.write("a.GGUF", model().str());
   EXPECT_EQ(open_checkpoint(folder.path()).path, only);

@@ -63,6 +63,7 @@ TEST(GgufModels, DefaultToTheBestThatRuns) {
     EXPECT_EQ(chosen_file(files, ""), better);
   }
   EXPECT_EQ(chosen_file({"model.gguf", "imatrix.gguf", "mmproj.gguf"}, ""), "model.gguf");
+  EXPECT_EQ(chosen_file({"m-MTP-Q8_0.gguf", "mtp-m-Q4_K_M.gguf", "MTP/mtp-m-Q4_0.gguf"}, ""), "m-MTP-Q8_0.gguf");
 }
 
 TEST(GgufModels, NeverGuessBetweenTwoModels) {

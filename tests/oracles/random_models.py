@@ -244,4 +244,4 @@ def logits(folder: Path, tokens: list[int], fp16_cache: bool = False) -> np.ndar
         torch.no_grad(),
         mock.patch.object(module, "eager_attention_forward", attend_rounded if fp16_cache else attend),
     ):
-        return model(torch.tensor([tokens])).logits[0].numpy()
+        return model(torch.tensor([tokens]), use_cache=False).logits[0].numpy()

@@ -38,7 +38,8 @@ constexpr std::array kFamilies{
     Family{"gemma3", "gemma3", 26, 2304, 9216, 8, 4, 256, 131072, Windows::AllButEverySixth},
 };
 
-// These can see, and keep the language model's settings in text_config. Without the eyes, the type ends in "_text".
+// These keep the language model's settings in text_config. Saved without its image encoder, a model has them at the
+// top, and "_text" after its type.
 bool is_multimodal(std::string_view type) { return type == "gemma3" || type == "qwen3_5" || type == "qwen3_5_moe"; }
 
 const Family& find_family(std::string_view type) {
