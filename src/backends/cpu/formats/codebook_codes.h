@@ -32,22 +32,23 @@ consteval ByteTable make_code_table(int zero, const auto& value) {
   return table;
 }
 
-// For the four index bytes of each word.
-template <class Simd, typename Words>
-TOVRIN_INLINE void look_up(const uint32_t* table, Words indices, Words (&entries)[4]) {
-  Simd::template look_up<uint8_t>(table, indices, entries);
-}
-
-// The same, where `tops` starts with kTopBits more bits for each index. Its other bits are ignored.
-template <class Simd, size_t kTopBits, typename Words>
-TOVRIN_INLINE void look_up(const uint32_t* table, Words indices, Words tops, Words (&entries)[4]) {
+// Joins the four index bytes of each word to their top bits, kTopBits of which `tops` starts with for each. Gives two
+// words of 16-bit indices: the first and third, then the second and fourth.
+template <size_t kTopBits, typename Words>
+TOVRIN_INLINE void join_indices(Words bytes, Words tops, Words* wide) {
   constexpr uint32_t kTopMask = ((1U << kTopBits) - 1) * 0x01000100U;
   const Words in_halves = (tops & 0xffU) | tops << (16 - 2 * kTopBits);
+  wide[0] = (bytes & 0x00ff00ffU) | (in_halves << 8 & kTopMask);
+  wide[1] = (bytes >> 8 & 0x00ff00ffU) | (in_halves << (8 - kTopBits) & kTopMask);
+}
+
+// For the indices that join_indices gave.
+template <class Simd, typename Words>
+TOVRIN_INLINE void look_up_joined(const uint32_t* table, const Words* wide, Words (&entries)[4]) {
   TOVRIN_UNROLL
   for (size_t odd = 0; odd < 2; ++odd) {
     Words pair[2];
-    const Words wide = (indices >> 8 * odd & 0x00ff00ffU) | (in_halves << (8 - odd * kTopBits) & kTopMask);
-    Simd::template look_up<uint16_t>(table, wide, pair);
+    Simd::template look_up<uint16_t>(table, wide + odd, pair);
     entries[odd] = pair[0];
     entries[odd + 2] = pair[1];
   }

@@ -10,6 +10,7 @@ struct TileIQ1_M : Iq1Format {
   static constexpr WeightFormat kFormat = WeightFormat::IQ1_M;
   static constexpr TileLayout kLayout{.shorts_at = 0, .shorts = 0, .words_at = 0, .words = 14};
   static constexpr BlockShape kShape{.weights = 256, .group_weights = 16, .codes = Codes::kAroundZero};
+  static constexpr size_t kWideWords = 2;
 
   // IQ1_S's entries, shifted up and then down.
   static constexpr auto kBook = [] {
@@ -31,11 +32,14 @@ struct TileIQ1_M : Iq1Format {
     return odd_scales(bits(in_halves | in_halves << 5, 0, 3));
   }
 
+  TOVRIN_INLINE static void widen(const auto& block, size_t slice, auto* wide) {
+    join_indices<4>(block.word(slice), block.word(8 + slice / 2) >> slice % 2 * 16, wide);
+  }
+
   template <class Block>
   TOVRIN_INLINE static void expand(const Block& block, size_t slice, auto& codes) {
-    const auto tops = block.word(8 + slice / 2) >> slice % 2 * 16;
     typename Block::Words entries[4];
-    look_up<typename Block::Simd, 4>(kBook.entries, block.word(slice), tops, entries);
+    look_up_joined<typename Block::Simd>(kBook.entries, block.wide + 2 * slice, entries);
     translate_eights<typename Block::Simd>(kCodes, entries, codes);
   }
 };

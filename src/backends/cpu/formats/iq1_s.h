@@ -18,6 +18,7 @@ struct TileIQ1_S : Iq1Format {
   static constexpr WeightFormat kFormat = WeightFormat::IQ1_S;
   static constexpr TileLayout kLayout{.shorts_at = 0, .shorts = 1, .words_at = 2, .words = 12};
   static constexpr BlockShape kShape{.weights = 256, .group_weights = 32, .codes = Codes::kAroundZero};
+  static constexpr size_t kWideWords = 2;
   static constexpr auto kBook = make_codebook<8>(grids::kIq1);
 
   TOVRIN_INLINE static auto scale(const auto& block) { return block.half(0) * 0.125F; }
@@ -29,12 +30,16 @@ struct TileIQ1_S : Iq1Format {
     return odd_scales(pair(8 + first / 2) | pair(9 + first / 2) << 16);
   }
 
+  TOVRIN_INLINE static void widen(const auto& block, size_t slice, auto* wide) {
+    join_indices<3>(block.word(slice), block.word(8 + slice / 2) >> slice % 2 * 16, wide);
+  }
+
   template <class Block>
   TOVRIN_INLINE static void expand(const Block& block, size_t slice, auto& codes) {
     using Words = typename Block::Words;
     const Words tops = block.word(8 + slice / 2) >> slice % 2 * 16;
     Words entries[4];
-    look_up<typename Block::Simd, 3>(kBook.entries, block.word(slice), tops, entries);
+    look_up_joined<typename Block::Simd>(kBook.entries, block.wide + 2 * slice, entries);
     const Words down = Words(typename Block::Simd::Ints(tops << 16) >> 31) & kShiftDown;
     TOVRIN_UNROLL
     for (Words& entry : entries) entry |= down;

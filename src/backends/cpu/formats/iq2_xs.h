@@ -10,6 +10,7 @@ struct TileIQ2_XS : Iq2Format {
   static constexpr WeightFormat kFormat = WeightFormat::IQ2_XS;
   static constexpr TileLayout kLayout{.shorts_at = 0, .shorts = 1, .words_at = 2, .words = 18};
   static constexpr BlockShape kShape{.weights = 256, .group_weights = 16, .codes = Codes::kAroundZero};
+  static constexpr size_t kWideWords = 2;
   static constexpr auto kBook = make_codebook<8>(grids::kIq2Xs);
 
   TOVRIN_INLINE static void rearrange(const auto* file, auto* tile) {
@@ -26,12 +27,15 @@ struct TileIQ2_XS : Iq2Format {
 
   TOVRIN_INLINE static auto group_scales(const auto& block, size_t first) { return nibble_scales(block, 16, first); }
 
+  TOVRIN_INLINE static void widen(const auto& block, size_t slice, auto* wide) {
+    join_indices<1>(block.word(2 * slice), block.word(2 * slice + 1), wide);
+  }
+
   template <class Block>
   TOVRIN_INLINE static void expand(const Block& block, size_t slice, auto& codes) {
-    const auto sums = block.word(2 * slice + 1);
     typename Block::Words entries[4];
-    look_up<typename Block::Simd, 1>(kBook.entries, block.word(2 * slice), sums, entries);
-    sign_and_translate<typename Block::Simd>(entries, ParitySigns::signs(sums), codes);
+    look_up_joined<typename Block::Simd>(kBook.entries, block.wide + 2 * slice, entries);
+    sign_and_translate<typename Block::Simd>(entries, ParitySigns::signs(block.word(2 * slice + 1)), codes);
   }
 };
 

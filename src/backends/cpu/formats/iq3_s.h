@@ -9,6 +9,7 @@ struct TileIQ3_S : CodebookFormat {
   static constexpr WeightFormat kFormat = WeightFormat::IQ3_S;
   static constexpr TileLayout kLayout{.shorts_at = 0, .shorts = 1, .words_at = 2, .words = 27};
   static constexpr BlockShape kShape{.weights = 256, .group_weights = 32, .codes = Codes::kAroundZero};
+  static constexpr size_t kWideWords = 4;
   static constexpr int kZero = 15;
   static constexpr int kLargestCode = 2 * kZero;
   static constexpr auto kBook = make_codebook<4>(grids::kIq3S);
@@ -20,13 +21,18 @@ struct TileIQ3_S : CodebookFormat {
 
   TOVRIN_INLINE static auto group_scales(const auto& block, size_t first) { return nibble_scales(block, 26, first); }
 
+  TOVRIN_INLINE static void widen(const auto& block, size_t slice, auto* wide) {
+    const auto tops = block.word(16 + slice / 4) >> slice % 4 * 8;
+    join_indices<1>(block.word(2 * slice), tops, wide);
+    join_indices<1>(block.word(2 * slice + 1), tops >> 4, wide + 2);
+  }
+
   template <class Block>
   TOVRIN_INLINE static void expand(const Block& block, size_t slice, auto& codes) {
-    const auto tops = block.word(16 + slice / 4) >> slice % 4 * 8;
     TOVRIN_UNROLL
     for (size_t half = 0; half < 2; ++half) {
       typename Block::Words entries[4];
-      look_up<typename Block::Simd, 1>(kBook.entries, block.word(2 * slice + half), tops >> 4 * half, entries);
+      look_up_joined<typename Block::Simd>(kBook.entries, block.wide + 4 * slice + 2 * half, entries);
       sign_and_translate_fours<typename Block::Simd>(kCodes, entries, block.word(18 + slice), half, codes);
     }
   }

@@ -10,6 +10,7 @@
 //   expand(block, slice, codes)
 //   group_scales(block, first)     if it has groups: those of four of them, as signed bytes
 //   group_minimums(block, first)   likewise, if it has minimums
+//   widen(block, slice, wide)      optional: writes kWideWords words, which `expand` then finds in `block.wide`
 //   rearrange(file, tile)          optional: moves bits about among the words, where that makes expanding cheaper
 #pragma once
 
@@ -43,6 +44,7 @@ struct BlockShape {
 
 struct TileFormat {
   static constexpr int kZero = 0;
+  static constexpr size_t kWideWords = 0;
 
   TOVRIN_INLINE static auto scale(const auto& block) { return block.half(0); }
   TOVRIN_INLINE static auto minimum_scale(const auto& block) { return block.half(1); }
@@ -91,6 +93,19 @@ struct PackedBlock {
 
   const std::byte* data;
   size_t vector;
+  const Words* wide = nullptr;  // [slice][kWideWords]
+
+  using WideWords = Words[Format::kWideWords > 0 ? Format::kShape.weights / kSliceColumns* Format::kWideWords : 1];
+
+  // Runs well ahead of `expand`: on Zen 3, look-ups that wait for a store take twice as long.
+  TOVRIN_INLINE void widen(WideWords& out) const {
+    if constexpr (Format::kWideWords > 0) {
+      TOVRIN_UNROLL
+      for (size_t slice = 0; slice < Format::kShape.weights / kSliceColumns; ++slice) {
+        Format::widen(*this, slice, out + slice * Format::kWideWords);
+      }
+    }
+  }
 
   TOVRIN_INLINE const std::byte* short_field(size_t index) const {
     return data + index * kShortBytes + vector * Simd::kLanes * Format::kLayout.short_bytes;
@@ -100,9 +115,11 @@ struct PackedBlock {
   TOVRIN_INLINE Words sixteen_bits(size_t index) const { return Words(Simd::load_bfloats(short_field(index))) >> 16; }
   TOVRIN_INLINE Words eight_bits(size_t index) const { return Words(Simd::load_bytes(short_field(index))) & 255U; }
 
-  TOVRIN_INLINE Words word(size_t index) const {
-    return Vectors<Simd>::template load<Words>(data + kWordsAt + index * kWordBytes + vector * Simd::kLanes * 4);
+  TOVRIN_INLINE const std::byte* word_address(size_t index) const {
+    return data + kWordsAt + index * kWordBytes + vector * Simd::kLanes * 4;
   }
+
+  TOVRIN_INLINE Words word(size_t index) const { return Vectors<Simd>::template load<Words>(word_address(index)); }
 };
 
 }  // namespace tovrin::cpu

@@ -66,8 +66,10 @@ void decode_blocks(const std::byte* tile, size_t row, std::span<float> out) {
     return static_cast<int8_t>(words[lane] >> index % 4 * 8);
   };
 
+  typename Packed::WideWords wide{};
   for (size_t column = 0; column < out.size(); column += kSliceColumns) {
-    const Packed block{tile + column / kShape.weights * Packed::kBytes, row / 4};
+    const Packed block{tile + column / kShape.weights * Packed::kBytes, row / 4, wide};
+    if (column % kShape.weights == 0) block.widen(wide);
     RowWords codes[kSliceQuads];
     Format::expand(block, column % kShape.weights / kSliceColumns, codes);
     for (size_t first = 0; first < kSliceColumns; first += kShape.group_weights) {

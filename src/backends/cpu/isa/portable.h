@@ -87,9 +87,10 @@ struct Portable {
     return Vectors<Portable>::load<Words>(bytes);
   }
 
-  // Each lane holds some indices. `entries[i]` gets the table's entries for the lanes' i-th ones.
+  // `from` has a word of indices for each lane. `entries[i]` gets the table's entries for the lanes' i-th ones.
   template <typename Index>
-  TOVRIN_INLINE static void look_up(const uint32_t* table, Words indices, Words (&entries)[4 / sizeof(Index)]) {
+  TOVRIN_INLINE static void look_up(const uint32_t* table, const void* from, Words (&entries)[4 / sizeof(Index)]) {
+    const auto indices = Vectors<Portable>::load<Words>(from);
     for (size_t i = 0; i < 4 / sizeof(Index); ++i) {
       const auto entry = [&](size_t lane) { return table[static_cast<Index>(indices[lane] >> 8 * sizeof(Index) * i)]; };
       entries[i] = Words{entry(0), entry(1), entry(2), entry(3)};

@@ -53,11 +53,14 @@ struct QuantizedLoops {
       const InputBlock* x = Input::chunk(task.input, b / kChunkBlocks, task.first_token) + b % kChunkBlocks;
       const std::byte* blocks = task.tiles + b * Packed::kBytes;
       Scales scales[kSlices > 1 ? kTaskVectors : 1];
+      typename Packed::WideWords wide[kTaskVectors];
       Ints totals[kSlices > 1 ? kTaskVectors : 1][kMostTokens][1][1];
       if constexpr (kSlices > 1) {
         TOVRIN_NO_UNROLL
         for (size_t v = 0; v < task.tile_count * kPerTile; ++v) {
-          scales[v].read(Packed{blocks + v / kPerTile * task.tile_stride, v % kPerTile});
+          const Packed block{blocks + v / kPerTile * task.tile_stride, v % kPerTile};
+          scales[v].read(block);
+          block.widen(wide[v]);
           for (size_t t = 0; t < tokens; ++t) totals[v][t][0][0] = Simd::in_order(Ints{});
         }
       }
@@ -76,7 +79,7 @@ struct QuantizedLoops {
             }
             const size_t v = tile * kPerTile + part;
             Words codes[kSliceQuads];
-            expand({block, part}, slice, codes);
+            expand({block, part, wide[v]}, slice, codes);
             const auto code = [&](size_t quad, size_t /*v*/) TOVRIN_INLINE_LAMBDA { return codes[quad]; };
             if constexpr (kSlices == 1) scales[0].read(Packed{block, part});
             TOVRIN_NO_UNROLL
@@ -120,6 +123,9 @@ struct QuantizedLoops {
       Packed block{task.tiles + tile * task.tile_stride + first_block * Packed::kBytes, (first_vector + v) % kPerTile};
       TOVRIN_NO_UNROLL
       for (size_t b = 0; b < blocks; ++b, block.data += Packed::kBytes) {
+        typename Packed::WideWords wide;
+        block.widen(wide);
+        block.wide = wide;
         panel.blocks[b].scales[v].read(block);
         TOVRIN_NO_UNROLL
         for (size_t slice = 0; slice < kSlices; ++slice) {
