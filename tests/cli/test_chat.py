@@ -11,6 +11,7 @@ import termios
 import pytest
 
 SPEED_LINE = r"prompt: (\d+) reused, (\d+) processed"
+PROGRESS_BAR = re.compile(r"(\x1b\[Kreading the prompt [^\x1b]*)+\x1b\[K")  # only on a busy machine
 SEEDED = ["--seed", 1, "-n", 12]
 
 
@@ -52,7 +53,7 @@ class Terminal:
         """Returns the reply with any notes, and the counts of reused and processed tokens."""
         self.enter(keys + "\r")
         reply, reused, processed, _ = re.split(SPEED_LINE, self.expect(SPEED_LINE))
-        return reply, int(reused), int(processed)
+        return PROGRESS_BAR.sub("", reply), int(reused), int(processed)
 
     def leave(self, keys="\x04"):
         self.enter(keys)
