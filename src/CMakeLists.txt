@@ -35,5 +35,12 @@ endif()
 file(GLOB isa_sources CONFIGURE_DEPENDS backends/cpu/isa/*.cpp)
 set_property(SOURCE ${isa_sources} APPEND PROPERTY COMPILE_OPTIONS $<IF:$<CONFIG:Release>,-O3,-O2>)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-  set_property(SOURCE backends/cpu/isa/avx2.cpp APPEND PROPERTY COMPILE_OPTIONS -mavx2 -mfma -mf16c)
+  function(tovrin_instruction_set name)
+    set_property(SOURCE backends/cpu/isa/${name}.cpp APPEND PROPERTY COMPILE_OPTIONS -mavx2 -mfma -mf16c ${ARGN})
+  endfunction()
+  tovrin_instruction_set(avx2)
+  tovrin_instruction_set(avx_vnni -mavxvnni)
+  # GCC 12 takes the undefined vectors in its own intrinsics for uninitialised ones (GCC bug 105593).
+  tovrin_instruction_set(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni
+                         $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized> $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 endif()

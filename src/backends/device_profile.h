@@ -9,6 +9,8 @@ namespace tovrin {
 // Optional abilities of a device, as bits. Kernels state what they need in the same terms.
 using Features = uint32_t;
 inline constexpr Features kAvx2 = 1U << 0;  // with FMA and F16C
+inline constexpr Features kAvxVnni = 1U << 1;
+inline constexpr Features kAvx512 = 1U << 2;  // F, BW, DQ, VL and VNNI
 
 // What a device offers, fixed when it is opened. Planning sees nothing else.
 struct DeviceProfile {

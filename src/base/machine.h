@@ -12,6 +12,8 @@ namespace tovrin {
 
 // AVX2, FMA and F16C, with an operating system that saves their registers.
 bool cpu_has_avx2();
+bool cpu_has_avx_vnni();
+bool cpu_has_avx512();  // F, BW, DQ, VL and VNNI
 
 std::string cpu_name();
 

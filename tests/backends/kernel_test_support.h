@@ -25,7 +25,7 @@ inline std::vector<Kernel> runnable_rows(std::initializer_list<OpKind> kinds) {
 
 inline std::string test_name(const testing::TestParamInfo<Kernel>& info) {
   std::string name = info.param.name;
-  std::ranges::replace(name, ' ', '_');
+  std::ranges::replace_if(name, [](char c) { return c == ' ' || c == '-'; }, '_');
   return name;
 }
 

@@ -4,17 +4,24 @@
 #include <array>
 
 #include "base/error.h"
+#include "base/machine.h"
 
 namespace tovrin::cpu {
 
 std::span<const InstructionSet> instruction_sets() {
   static constexpr std::array kSets{
 #ifdef __x86_64__
+      InstructionSet{"avx512", kAvx2 | kAvx512, &kAvx512Kernels},
+      InstructionSet{"avx-vnni", kAvx2 | kAvxVnni, &kAvxVnniKernels},
       InstructionSet{"avx2", kAvx2, &kAvx2Kernels},
 #endif
       InstructionSet{"portable", 0, &kPortableKernels},
   };
   return kSets;
+}
+
+Features cpu_features() {
+  return (cpu_has_avx2() ? kAvx2 : 0) | (cpu_has_avx_vnni() ? kAvxVnni : 0) | (cpu_has_avx512() ? kAvx512 : 0);
 }
 
 const FormatKernels& portable_kernels(WeightFormat format) {

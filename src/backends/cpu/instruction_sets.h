@@ -10,7 +10,9 @@ namespace tovrin::cpu {
 
 // Defined in isa/.
 extern const Kernels kPortableKernels;
-extern const Kernels kAvx2Kernels;  // x86-64 only
+extern const Kernels kAvx2Kernels;  // these only on x86-64
+extern const Kernels kAvxVnniKernels;
+extern const Kernels kAvx512Kernels;
 
 struct InstructionSet {
   std::string_view name;
@@ -20,6 +22,9 @@ struct InstructionSet {
 
 // Those in this build, best first. The last needs nothing.
 std::span<const InstructionSet> instruction_sets();
+
+// What this machine's CPU and operating system offer.
+Features cpu_features();
 
 // For the size of a format's input, which is the same in every instruction set.
 const FormatKernels& portable_kernels(WeightFormat format);

@@ -19,8 +19,9 @@ inline constexpr size_t kTaskTiles = 4;
 inline constexpr size_t kTaskRows = kTaskTiles * kTileRows;
 inline constexpr size_t kTaskTokens = 256;
 
-// Up to this many tokens, weights are expanded in registers. More share an expanded copy in memory.
-inline constexpr size_t kFewTokens = 8;
+// Up to this many tokens, weights are expanded in registers. More share an expanded copy in memory. Tuned
+// on Zen 3.
+inline constexpr size_t kFewTokens = 5;
 
 // Rows of activations, in the form that one weight format's kernels want.
 struct MatmulInput {

@@ -96,6 +96,8 @@ struct ParitySigns {
 };
 
 struct CodebookFormat : TileFormat {
+  static constexpr bool kReadsInOrder = false;
+
   template <typename Words>
   TOVRIN_INLINE static Words odd_scales(Words fields) {
     return fields + fields + kEachByte;

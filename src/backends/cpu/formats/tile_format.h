@@ -45,6 +45,7 @@ struct BlockShape {
 struct TileFormat {
   static constexpr int kZero = 0;
   static constexpr size_t kWideWords = 0;
+  static constexpr bool kReadsInOrder = true;
 
   TOVRIN_INLINE static auto scale(const auto& block) { return block.half(0); }
   TOVRIN_INLINE static auto minimum_scale(const auto& block) { return block.half(1); }

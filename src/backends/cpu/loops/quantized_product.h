@@ -20,11 +20,32 @@ struct QuantizedLoops {
   static constexpr size_t kSlices = Product::kSlices;
   static constexpr size_t kChunkBlocks = Input::kChunkBlocks;
   static constexpr size_t kSliceBytes = Packed::kBytes / kSlices;
-#ifndef PF
-#define PF 1024
-#endif
-  static constexpr size_t kPrefetchBytes =
-      PF + (Format::kLargestCode > 0 && kSlices > 1 && kSliceBytes < 224 ? Packed::kBytes : 0);  // tuned on Zen 3
+
+  // Asks for a slice of every tile, a line from each tile in turn: requests that come in bursts get less of the
+  // memory's bandwidth. Formats with codebooks read their blocks out of order, and so ask a block earlier.
+  struct Prefetcher {
+    static constexpr size_t kDistance = kSlices == 1            ? 512
+                                        : Format::kReadsInOrder ? 1024
+                                                                : 512 + Packed::kBytes;  // tuned on Zen 3
+    static constexpr size_t kShareBytes = kSliceBytes / kTaskVectors;
+    size_t streams[kTaskTiles];
+    size_t step;
+
+    explicit Prefetcher(const MatmulTask& task) : step(kSliceBytes / (task.tile_count * kPerTile)) {
+      for (size_t i = 0; i < kTaskTiles; ++i) {
+        streams[i] = kDistance + i % task.tile_count * task.tile_stride + i / task.tile_count * kShareBytes;
+      }
+    }
+
+    // The share of one vector of rows.
+    TOVRIN_INLINE void fetch(const std::byte* slice, size_t vector) const {
+      TOVRIN_UNROLL
+      for (size_t at = 0; at < kShareBytes; at += 64) {
+        TOVRIN_UNROLL
+        for (const size_t stream : streams) __builtin_prefetch(slice + vector * step + stream + at);
+      }
+    }
+  };
 
   TOVRIN_INLINE static void expand(const Packed& block, size_t slice, Words (&codes)[kSliceQuads]) {
     Format::expand(block, slice, codes);
@@ -49,6 +70,7 @@ struct QuantizedLoops {
   template <size_t kMostTokens>
   [[gnu::noinline]] static void stream_tiles(const MatmulTask task) {
     const size_t tokens = kMostTokens == 1 ? 1 : task.tokens;
+    const Prefetcher ahead(task);
     for (size_t b = 0; b < task.input.columns / Format::kShape.weights; ++b) {
       const InputBlock* x = Input::chunk(task.input, b / kChunkBlocks, task.first_token) + b % kChunkBlocks;
       const std::byte* blocks = task.tiles + b * Packed::kBytes;
@@ -73,10 +95,7 @@ struct QuantizedLoops {
           V::forget_memory();
           TOVRIN_UNROLL
           for (size_t part = 0; part < kPerTile; ++part) {
-            TOVRIN_UNROLL
-            for (size_t at = part * 64; at < kSliceBytes; at += kPerTile * 64) {
-              __builtin_prefetch(block + slice * kSliceBytes + kPrefetchBytes + at);
-            }
+            ahead.fetch(blocks + slice * kSliceBytes, tile * kPerTile + part);
             const size_t v = tile * kPerTile + part;
             Words codes[kSliceQuads];
             expand({block, part, wide[v]}, slice, codes);
@@ -115,30 +134,41 @@ struct QuantizedLoops {
   }
 
   // Vectors past the task's last tile repeat that tile.
-  [[gnu::noinline]] static void fill_panel(const MatmulTask& task, size_t first_vector, size_t first_block,
-                                           size_t blocks, typename Product::Panel& panel) {
+  TOVRIN_INLINE static void fill_panel(const MatmulTask& task, size_t panel_index, size_t first_block, size_t blocks,
+                                       typename Product::Panel& panel) {
+    constexpr size_t kVectors = Product::kPanelVectors;
+    Packed rows[kVectors];
+    typename Packed::WideWords wide[kVectors];
+    TOVRIN_UNROLL
+    for (size_t v = 0; v < kVectors; ++v) {
+      const size_t vector = panel_index * kVectors + v;
+      const size_t tile = kVectors > kPerTile ? V::least(vector / kPerTile, task.tile_count - 1) : vector / kPerTile;
+      rows[v] = {task.tiles + tile * task.tile_stride + first_block * Packed::kBytes, vector % kPerTile, wide[v]};
+    }
+
     TOVRIN_NO_UNROLL
-    for (size_t v = 0; v < Product::kPanelVectors; ++v) {
-      const size_t tile = V::least((first_vector + v) / kPerTile, task.tile_count - 1);
-      Packed block{task.tiles + tile * task.tile_stride + first_block * Packed::kBytes, (first_vector + v) % kPerTile};
+    for (size_t b = 0; b < blocks; ++b) {
+      TOVRIN_UNROLL
+      for (size_t v = 0; v < kVectors; ++v) rows[v].widen(wide[v]);
+      TOVRIN_UNROLL
+      for (size_t v = 0; v < kVectors; ++v) panel.blocks[b].scales[v].read(rows[v]);
       TOVRIN_NO_UNROLL
-      for (size_t b = 0; b < blocks; ++b, block.data += Packed::kBytes) {
-        typename Packed::WideWords wide;
-        block.widen(wide);
-        block.wide = wide;
-        panel.blocks[b].scales[v].read(block);
-        TOVRIN_NO_UNROLL
-        for (size_t slice = 0; slice < kSlices; ++slice) {
+      for (size_t slice = 0; slice < kSlices; ++slice) {
+        TOVRIN_UNROLL
+        for (size_t v = 0; v < kVectors; ++v) {
           Words codes[kSliceQuads];
-          expand(block, slice, codes);
+          expand(rows[v], slice, codes);
           TOVRIN_UNROLL
           for (size_t quad = 0; quad < kSliceQuads; ++quad) panel.blocks[b].codes[slice][quad][v] = codes[quad];
         }
       }
+      TOVRIN_UNROLL
+      for (Packed& block : rows) block.data += Packed::kBytes;
     }
   }
 
-  static void multiply_many(const MatmulTask& task) {
+  static void multiply_many(const MatmulTask& given) {
+    const MatmulTask task = given;  // which the stores to the panels then cannot change
     constexpr size_t kStep = Simd::kQuantizedRows;
     constexpr size_t kChunkBytes = kChunkBlocks * Packed::kBytes;
     const size_t panel_count = (task.tile_count * kPerTile + Product::kPanelVectors - 1) / Product::kPanelVectors;
@@ -149,8 +179,7 @@ struct QuantizedLoops {
     clear_sums(task);
     for (size_t first_block = 0; first_block < row_blocks; first_block += kChunkBlocks) {
       const size_t blocks = V::least(kChunkBlocks, row_blocks - first_block);
-      for (size_t p = 0; p < panel_count; ++p)
-        fill_panel(task, p * Product::kPanelVectors, first_block, blocks, panels[p]);
+      for (size_t p = 0; p < panel_count; ++p) fill_panel(task, p, first_block, blocks, panels[p]);
 
       // The next chunk's weights are fetched a few lines at a time, while this one is multiplied.
       const std::byte* next = task.tiles + (first_block + blocks) * Packed::kBytes;
@@ -161,9 +190,9 @@ struct QuantizedLoops {
       for (size_t t = 0; t < task.tokens; t += kStep) {
         for (size_t p = 0; p < panel_count; ++p) {
           for (due += bytes_a_call; fetched < due; fetched += 64) {
-            for (size_t tile = 0; tile < task.tile_count; ++tile) {
+            TOVRIN_UNROLL
+            for (size_t tile = 0; tile < kTaskTiles; ++tile)
               __builtin_prefetch(next + tile * task.tile_stride + fetched, 0, 2);
-            }
           }
           float* results = task.sums + t * kTaskRows + p * Product::kPanelVectors * V::kLanes;
           V::template with_constant<kStep>(V::least(kStep, task.tokens - t), [&]<size_t kTokens>() {
