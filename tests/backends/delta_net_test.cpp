@@ -15,9 +15,9 @@ class DeltaNet : public testing::TestWithParam<Kernel> {
     const auto floats = [&](const char* name, size_t rows, size_t columns, float spread) {
       return random_tensor(random, name, WeightFormat::F32, rows, columns, spread);
     };
-    std::vector<float> decays;
+    std::vector<float> decays(shape.value_heads);
     for (size_t head = 0; head < shape.value_heads; ++head) {
-      decays.push_back(-0.002F * std::pow(1e4F, static_cast<float>(head) / std::max<float>(1, shape.value_heads - 1)));
+      decays[head] = -0.002F * std::pow(1e4F, static_cast<float>(head) / std::max<float>(1, shape.value_heads - 1));
     }
     return {floats("x.weight", tokens, shape.channels(), 2),
             floats("z.weight", tokens, shape.value_heads * shape.value_dim, 3),

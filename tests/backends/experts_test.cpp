@@ -1,5 +1,4 @@
 // The CPU's routing and experts, against the reference back end.
-#include "backends/cpu/matmul.h"
 #include "backends/stepper.h"
 
 namespace tovrin::test {
@@ -121,6 +120,14 @@ TEST_P(Experts, AreDenseLayersEach) {
     return g.linear({g.gated_linear(input, "gate", {"up", s.hidden}, Activation::kSilu)}, {"down", s.width});
   });
   EXPECT_EQ(Stepper(graph_for(s, all), &kernel, 5).finish(5), Stepper(second_expert, &kernel, 5).finish(5));
+}
+
+// The op lays out its scratch memory on this assumption.
+TEST_P(Experts, InputsTakeNoMoreRoomTogetherThanApart) {
+  const auto input_bytes = cpu::portable_kernels(format).input_bytes;
+  for (size_t tokens = 2; tokens <= cpu::kTaskTokens; ++tokens) {
+    ASSERT_LE(input_bytes(tokens, 9 * width), tokens * round_up(input_bytes(1, 9 * width), 64));
+  }
 }
 
 TEST_P(Experts, NeverHideANonFiniteInput) {

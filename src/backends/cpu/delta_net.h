@@ -5,8 +5,8 @@
 
 namespace tovrin::cpu {
 
-// The most that one call takes. Tuned on Zen 3: a head's inputs and state stay in L2.
-inline constexpr size_t kDeltaTokens = 32;
+// The most that one call takes. From 8 to 32 are about as fast on Zen 3.
+inline constexpr size_t kDeltaTokens = 16;
 
 // The widest strip of value columns in any instruction set.
 inline constexpr size_t kStripColumns = 32;

@@ -83,7 +83,7 @@ class HeadTask {
     size_t padded;
   };
 
-  // Asked for one after another, they would take half as long as a single token's pass over the matrix.
+  // In decoding these all come from memory, and would otherwise be waited for one after another.
   void prefetch_small_arrays(const float* from, const float* first_slot) const {
     for (const Part& part : parts_) {
       prefetch(work_.memory.vector(op_.convolution) + part.first * layout_.taps, part.count * layout_.taps);

@@ -9,13 +9,13 @@
 namespace tovrin::cpu {
 namespace {
 
-constexpr size_t kWavePairs = 512;  // tuned on Zen 3
+constexpr size_t kWavePairs = 512;  // from 256 to 2048 are about as fast on Zen 3
 static_assert(kWavePairs >= kTaskTokens);
 
 // Rounding this many rows is too little work to share, so one token's step waits for other threads only twice.
 constexpr size_t kPairsATask = 8;
 
-// Reading and expanding an expert's weights takes about as long as multiplying them by this many tokens.
+// For sharing out work, reading and expanding an expert's weights counts as this many more tokens.
 constexpr size_t kTokensACost = 8;
 
 enum Stack { kGate, kUp, kDown, kStacks };

@@ -16,7 +16,7 @@ struct ByteScores {
   typedef int16_t Shorts __attribute__((vector_size(sizeof(Words))));
   typedef uint16_t UnsignedShorts __attribute__((vector_size(sizeof(Words))));
   typedef int16_t Codes __attribute__((vector_size(sizeof(Words) / 2)));
-  static constexpr size_t kPrefetchBytes = 2 * sizeof(KeyBlock);  // tuned on Zen 3
+  static constexpr size_t kPrefetchBytes = 2 * sizeof(KeyBlock);
 
   // Writes the codes of whole blocks, and then their scale, which is NaN if the query is not finite.
   static void prepare(const HeadLayout& head, const float* query, float scale, float* out) {

@@ -13,7 +13,7 @@ struct DeltaLoops {
   // A strip of 128 keys is at most 16 KB, and stays in L1 for all of a task's tokens.
   static constexpr size_t kColumns = 4 * V::kLanes < kStripColumns ? 4 * V::kLanes : kStripColumns;
   static constexpr size_t kVectors = kColumns / V::kLanes;
-  static constexpr size_t kPrefetchFloats = 512;  // tuned on Zen 3
+  static constexpr size_t kPrefetchFloats = 256;  // tuned on Zen 3
 
   // Below this, the scale is multiplied into the matrix, so that dividing by it cannot overflow.
   static constexpr float kLeastScale = 0x1p-40F;
