@@ -10,7 +10,7 @@ function(tovrin_library name folder)
   target_link_libraries(tovrin_${name} PUBLIC ${ARGN})
 endfunction()
 
-tovrin_library(base base fmt::fmt nlohmann_json::nlohmann_json PkgConfig::utf8proc Threads::Threads)
+tovrin_library(base base fmt::fmt nlohmann_json::nlohmann_json PkgConfig::utf8proc PkgConfig::xxhash Threads::Threads)
 tovrin_library(quant quant tovrin_base)
 tovrin_library(tokenizer text/tokenizer tovrin_base PkgConfig::pcre2)
 tovrin_library(jinja text/jinja tovrin_base)

@@ -12,3 +12,9 @@ foreach(name base quant tokenizer jinja chat sampling formats hub state backends
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
 endforeach()
 target_link_libraries(backends_test PRIVATE tovrin_plan)  # an executor needs a plan
+
+# Instrumented code needs its runtime, which needs an operating system.
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND NOT TOVRIN_SANITIZE
+   AND NOT TOVRIN_FUZZERS)
+  add_subdirectory(emulated)
+endif()

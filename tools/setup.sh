@@ -124,7 +124,7 @@ need() {
     *) die "TOVRIN_SETUP is \"$setup\". Expected conda, apt or system" ;;
   esac
   for program; do
-    [[ $program != clang* ]] || program=$program$llvm_suffix
+    [[ ! $program =~ ^(clang|llvm-) ]] || program=$program$llvm_suffix
     type -P "$program" >/dev/null || absent+=" $program"
   done
   [[ -z $absent ]] || die "install these and try again:$absent. tools/packages.txt lists the $group group"

@@ -50,6 +50,8 @@ std::vector<Flag> plan_flags(ModelFlags& flags) {
       {"--quantize", "FORMAT", "Convert float weights while loading: Q8_0 or Q4_0",
        [&flags](const std::string& value) { flags.quantize = find_format(parse_choice(value, quantize_targets())); }},
       {"-c,--ctx-size", "N", "Tokens of context", store_count(flags.options.context, 0, kMaxContext)},
+      {"--memory", "MIB", "Plan for this much memory, instead of what is available",
+       [&flags](const std::string& value) { flags.options.memory_bytes = parse_count(value, 1, UINT32_MAX) << 20; }},
   };
 }
 
@@ -110,6 +112,11 @@ Checkpoint open_model(const std::filesystem::path& path, const ModelFlags& flags
                              checkpoint.settings.trained_context));
   }
   return checkpoint;
+}
+
+PlannedModel plan_model(const Checkpoint& checkpoint, ModelOptions options, Console& console) {
+  options.notify = [&console](std::string_view message) { console.note(message); };
+  return {checkpoint, options};
 }
 
 TextAssets open_text(const std::filesystem::path& path, const std::string& name) {

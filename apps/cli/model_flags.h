@@ -26,7 +26,7 @@ struct ModelFlags {
 // The first argument, and -m.
 std::vector<Flag> model_name_flags(std::string& name);
 
-// --device, --cpu-isa, --quantize and -c.
+// --device, --cpu-isa, --quantize, -c and --memory.
 std::vector<Flag> plan_flags(ModelFlags& flags);
 
 // Both of those, with -t, -b, -ctk, -ctv, --snapshots and -ngl.
@@ -49,6 +49,9 @@ std::filesystem::path locate_model(const std::string& name, ModelParts parts, Co
 
 // Applies --quantize, and says which flags will have no effect.
 Checkpoint open_model(const std::filesystem::path& path, const ModelFlags& flags, Console& console);
+
+// Plans a model whose notes go to the console, which must outlive it.
+PlannedModel plan_model(const Checkpoint& checkpoint, ModelOptions options, Console& console);
 
 // `name` is what the user called the model at `path`.
 TextAssets open_text(const std::filesystem::path& path, const std::string& name);

@@ -10,7 +10,7 @@ namespace tovrin {
 
 std::unique_ptr<Backend> open_backend(const DeviceRequest& request) {
   const std::string device = to_lower(request.device);
-  if (device == "auto" || device == "cpu") return cpu::open_backend(request.cpu_isa, request.threads);
+  if (device == "auto" || device == "cpu") return cpu::open_backend(request, cpu::instruction_sets());
   if (device == "reference") return reference::open_backend();
   fail("there is no device \"{}\" in this build. Use --device auto, cpu or reference", request.device);
 }

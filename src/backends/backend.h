@@ -46,6 +46,9 @@ class Backend {
   virtual uint64_t slot_bytes(const DeltaNetSettings& state) const = 0;  // one layer's part of a slot
   virtual uint64_t scratch_bytes(const Graph& graph, const StepLimits& limits) const = 0;
 
+  // Whether `load` follows a plan that leaves the experts in a pack.
+  virtual bool can_map_experts() const { return false; }
+
   // Takes a fraction of a second. All zeros on a device that is not built for speed.
   virtual MachineLimits measure_limits() const { return {}; }
 
@@ -55,8 +58,10 @@ class Backend {
 
 struct DeviceRequest {
   std::string_view device = "auto";
-  std::string_view cpu_isa;  // empty for the best that the CPU has
-  size_t threads = 0;        // 0 for the default
+  std::string_view cpu_isa;      // empty for the best that the CPU has
+  size_t threads = 0;            // 0 for the default
+  const Graph* graph = nullptr;  // if given, an instruction set must first prove the kernels that this graph needs
+  Notify notify;
 };
 
 std::unique_ptr<Backend> open_backend(const DeviceRequest& request);

@@ -2,11 +2,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "backends/device_profile.h"
 #include "backends/kernel.h"
+#include "backends/pack_cache.h"
 #include "state/page_pool.h"
 
 namespace tovrin {
@@ -22,12 +25,22 @@ struct StepLimits {
 };
 
 struct MemoryPlan {
-  uint64_t weight_bytes = 0;
-  uint64_t state_bytes = 0;  // with every context full; committed as it is used
-  uint64_t arena_bytes = 0;  // the values that pass between ops
+  uint64_t weight_bytes = 0;  // resident
+  uint64_t state_bytes = 0;   // with every context full; committed as it is used
+  uint64_t arena_bytes = 0;   // the values that pass between ops
   uint64_t scratch_bytes = 0;
 
-  uint64_t total_bytes() const { return weight_bytes + state_bytes + arena_bytes + scratch_bytes; }
+  // Experts that stay in a mapped file, and the least memory that the system needs to page them: enough for those that
+  // one op can choose. It uses whatever else is free as well.
+  uint64_t mapped_bytes = 0;
+  uint64_t paging_bytes = 0;
+
+  uint64_t total_bytes() const { return weight_bytes + state_bytes + arena_bytes + scratch_bytes + paging_bytes; }
+};
+
+struct PackPlan {
+  std::filesystem::path path;  // without a folder if the user has no cache
+  PackSource source;
 };
 
 // Everything that is decided before a weight is read.
@@ -39,6 +52,7 @@ struct Plan {
   size_t slots = 0;                   // of recurrent state, for all sequences; 0 if the graph has none
   std::vector<size_t> value_offsets;  // for each value, in bytes from the start of the arena
   KernelChoices kernels;
+  std::optional<PackPlan> pack;  // if experts are mapped
 
   bool fits() const { return memory.total_bytes() <= device.memory_bytes; }
 };

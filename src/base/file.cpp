@@ -21,6 +21,17 @@ namespace {
   fail("cannot read {}: {}", path.string(), reason);
 }
 
+FileStamp stamp_of(const struct stat& status) {
+  const auto nanoseconds = [](const timespec& time) {
+    return static_cast<uint64_t>(time.tv_sec) * 1'000'000'000 + static_cast<uint64_t>(time.tv_nsec);
+  };
+#ifdef __APPLE__
+  return {static_cast<uint64_t>(status.st_size), nanoseconds(status.st_mtimespec), nanoseconds(status.st_ctimespec)};
+#else
+  return {static_cast<uint64_t>(status.st_size), nanoseconds(status.st_mtim), nanoseconds(status.st_ctim)};
+#endif
+}
+
 }  // namespace
 
 // O_NONBLOCK keeps a named pipe from blocking the open, and means nothing for a regular file.
@@ -32,10 +43,25 @@ File::File(std::filesystem::path path)
     ::close(descriptor_);
     fail("cannot read {}: it is not a regular file", path_.string());
   }
-  size_ = static_cast<uint64_t>(status.st_size);
+  stamp_ = stamp_of(status);
 }
 
 File::~File() { ::close(descriptor_); }
+
+// Removing or renaming a file moves `changed` too, and does no harm to those who have it open.
+bool File::was_written() const {
+  struct stat status{};
+  if (::fstat(descriptor_, &status) != 0) return true;
+  const FileStamp now = stamp_of(status);
+  return now.size != stamp_.size || now.modified != stamp_.modified;
+}
+
+bool File::is_at(const std::filesystem::path& path) const {
+  struct stat ours{};
+  struct stat named{};
+  return ::fstat(descriptor_, &ours) == 0 && ::stat(path.c_str(), &named) == 0 && ours.st_dev == named.st_dev &&
+         ours.st_ino == named.st_ino;
+}
 
 void File::read(uint64_t offset, std::span<std::byte> out) const {
   while (!out.empty()) {

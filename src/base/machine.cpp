@@ -15,6 +15,10 @@
 #include "base/arithmetic.h"
 #include "base/memory.h"
 
+#ifdef __linux__
+#include <linux/magic.h>
+#include <sys/vfs.h>
+#endif
 #ifdef __x86_64__
 #include <cpuid.h>
 #endif
@@ -44,11 +48,15 @@ std::optional<uint64_t> read_number(const fs::path& file, std::string_view key =
   return leading_number(find_line(file, key));
 }
 
-// Our version 2 control group and its ancestors, each of which may set a limit.
-std::vector<fs::path> control_groups(const fs::path& root) {
-  std::vector<fs::path> groups{root / "sys/fs/cgroup"};
-  for (const fs::path& part : fs::path(find_line(root / "proc/self/cgroup", "0::/"))) {
-    groups.push_back(groups.back() / part);
+// Our control group and its ancestors, each of which may set a limit: those of a version 1 controller, or of version 2.
+std::vector<fs::path> control_groups(const fs::path& root, std::string_view controller = "") {
+  std::vector<fs::path> groups{root / "sys/fs/cgroup" / controller};
+  const std::string marker = fmt::format(":{}:/", controller);
+  std::ifstream stream(root / "proc/self/cgroup");
+  for (std::string line; std::getline(stream, line);) {  // "ID:CONTROLLER:/PATH"
+    const size_t at = line.find(marker);
+    if (at == std::string::npos || at != line.find(':')) continue;
+    for (const fs::path& part : fs::path(line.substr(at + marker.size()))) groups.push_back(groups.back() / part);
   }
   return groups;
 }
@@ -145,7 +153,22 @@ uint64_t available_memory_bytes(const fs::path& root) {
     }
   };
   for (const fs::path& group : control_groups(root)) limit(group, "memory.max", "anon ", "shmem ");
-  limit(root / "sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss ", "total_shmem ");
+  for (const fs::path& group : control_groups(root, "memory")) {
+    limit(group, "memory.limit_in_bytes", "total_rss ", "total_shmem ");
+  }
+  return bytes;
+}
+
+uint64_t available_disk_bytes(const fs::path& folder) {
+  std::error_code error;
+  const fs::space_info space = fs::space(folder, error);
+  const uint64_t bytes = error || space.capacity == 0 ? UINT64_MAX : space.available;
+#ifdef __linux__
+  struct statfs system{};
+  if (::statfs(folder.c_str(), &system) == 0 && (system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC)) {
+    return std::min(bytes, available_memory_bytes());
+  }
+#endif
   return bytes;
 }
 

@@ -28,4 +28,8 @@ size_t default_thread_count(std::span<const size_t> cpus, const std::filesystem:
 // What can be had without swapping, within the control group's limit.
 uint64_t available_memory_bytes(const std::filesystem::path& root = "/");
 
+// What may still be written in `folder`, or UINT64_MAX if the system does not say. A file system that lives in memory
+// has no more than the available memory.
+uint64_t available_disk_bytes(const std::filesystem::path& folder);
+
 }  // namespace tovrin

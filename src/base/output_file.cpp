@@ -1,5 +1,7 @@
 #include "base/output_file.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -7,9 +9,16 @@
 #include <system_error>
 #include <utility>
 
-#include "base/error.h"
-
 namespace tovrin {
+namespace {
+
+constexpr std::string_view kTemporaryPrefix = ".tovrin-";
+constexpr std::string_view kTemporarySuffix = ".tmp";
+
+// The only way for an ordinary user to give a nameless file a name.
+constexpr const char* kOpenFiles = "/proc/self/fd";
+
+}  // namespace
 
 OutputFile::OutputFile(std::filesystem::path path) : path_(std::move(path)) {
   std::error_code error;
@@ -17,11 +26,31 @@ OutputFile::OutputFile(std::filesystem::path path) : path_(std::move(path)) {
   target_ = weakly_canonical(path_, error);
   if (!error && (is_regular_file(earlier) || !exists(earlier))) {
     if (exists(earlier) && ::access(path_.c_str(), W_OK) != 0) fail_to_write();  // Renaming would not ask.
-    temporary_ = target_.parent_path() / fmt::format(".tovrin-{:08x}.tmp", std::random_device()());
+    temporary_ =
+        target_.parent_path() / fmt::format("{}{:08x}{}", kTemporaryPrefix, std::random_device()(), kTemporarySuffix);
+    stream_ = open_nameless();
+    is_nameless_ = stream_ != nullptr;
   }
-  stream_ = temporary_.empty() ? std::fopen(path_.c_str(), "wb") : std::fopen(temporary_.c_str(), "wbx");
+  if (!is_nameless_)
+    stream_ = temporary_.empty() ? std::fopen(path_.c_str(), "wb") : std::fopen(temporary_.c_str(), "wbx");
   if (stream_ == nullptr) fail_to_write();
-  if (!temporary_.empty() && exists(earlier)) permissions(temporary_, earlier.permissions(), error);
+  if (!temporary_.empty() && exists(earlier)) ::fchmod(::fileno(stream_), static_cast<mode_t>(earlier.permissions()));
+}
+
+std::FILE* OutputFile::open_nameless() const {
+#ifdef O_TMPFILE
+  if (::access(kOpenFiles, X_OK) != 0) return nullptr;
+  const std::filesystem::path folder = temporary_.has_parent_path() ? temporary_.parent_path() : ".";
+  const int descriptor = ::open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+  if (descriptor < 0) return nullptr;
+  if (std::FILE* stream = ::fdopen(descriptor, "wb")) return stream;
+  ::close(descriptor);
+#endif
+  return nullptr;
+}
+
+bool OutputFile::is_temporary(const std::filesystem::path& path) {
+  return path.filename().string().starts_with(kTemporaryPrefix) && path.extension() == kTemporarySuffix;
 }
 
 OutputFile::~OutputFile() {
@@ -35,7 +64,22 @@ void OutputFile::write(std::span<const std::byte> bytes) {
   if (std::fwrite(bytes.data(), 1, bytes.size(), stream_) != bytes.size()) fail_to_write();
 }
 
+void OutputFile::start_sync() {
+  if (std::fflush(stream_) != 0) fail_to_write();
+#ifdef __linux__
+  ::sync_file_range(::fileno(stream_), 0, 0, SYNC_FILE_RANGE_WRITE);
+#endif
+}
+
+void OutputFile::sync() {
+  if (std::fflush(stream_) != 0 || (::fsync(::fileno(stream_)) != 0 && errno != EINVAL)) fail_to_write();
+}
+
 void OutputFile::finish() {
+  if (is_nameless_) {
+    const std::string open_file = fmt::format("{}/{}", kOpenFiles, ::fileno(stream_));
+    if (::linkat(AT_FDCWD, open_file.c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW) != 0) fail_to_write();
+  }
   if (std::fclose(std::exchange(stream_, nullptr)) != 0) fail_to_write();
   if (!temporary_.empty() && std::rename(temporary_.c_str(), target_.c_str()) != 0) fail_to_write();
   finished_ = true;
@@ -43,7 +87,7 @@ void OutputFile::finish() {
 
 void OutputFile::fail_to_write() const {
   const std::string reason = std::generic_category().message(errno);
-  fail("cannot write {}: {}", path_.string(), reason);
+  throw WriteError(fmt::format("cannot write {}: {}", path_.string(), reason));
 }
 
 }  // namespace tovrin

@@ -5,10 +5,18 @@
 #include <filesystem>
 #include <span>
 
+#include "base/error.h"
+
 namespace tovrin {
 
-// A file, device or pipe that is written from start to end. A regular file is written under another name, and
-// takes the place of an earlier one only when it is finished.
+class WriteError : public Error {
+ public:
+  using Error::Error;
+};
+
+// A file, device or pipe that is written from start to end. A regular file takes the place of an earlier one only when
+// it is finished. Until then it has no name, so that even a kill leaves nothing behind, or a temporary one on a file
+// system that insists.
 class OutputFile {
  public:
   explicit OutputFile(std::filesystem::path path);
@@ -16,16 +24,23 @@ class OutputFile {
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();
 
+  static bool is_temporary(const std::filesystem::path& path);
+
+  // All of these throw WriteError.
   void write(std::span<const std::byte> bytes);
+  void start_sync();  // sets the disk to work
+  void sync();        // returns once the bytes are on it
   void finish();
 
  private:
+  std::FILE* open_nameless() const;
   [[noreturn]] void fail_to_write() const;
 
   std::filesystem::path path_;
   std::filesystem::path target_;     // `path_` with its links followed
   std::filesystem::path temporary_;  // empty for a device or pipe
   std::FILE* stream_ = nullptr;
+  bool is_nameless_ = false;
   bool finished_ = false;
 };
 

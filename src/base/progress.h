@@ -10,4 +10,7 @@ namespace tovrin {
 // job.
 using Progress = std::function<void(std::string_view what, uint64_t done, uint64_t total)>;
 
+// Told of something that the user should know but that stops nothing, in one line. May be empty.
+using Notify = std::function<void(std::string_view message)>;
+
 }  // namespace tovrin

@@ -26,15 +26,25 @@ Graph record_graph(const Checkpoint& checkpoint, const ModelOptions& options) {
   return graph;
 }
 
+// None for a checkpoint that was made in memory.
+std::optional<PackSource> pack_source(const Checkpoint& checkpoint) {
+  std::error_code error;
+  const std::filesystem::path path = canonical(checkpoint.path, error);
+  if (error || checkpoint.files.empty()) return std::nullopt;
+  return PackSource{checkpoint.name, path, checkpoint.files};
+}
+
 }  // namespace
 
 PlannedModel::PlannedModel(const Checkpoint& checkpoint, const ModelOptions& options)
     : graph(record_graph(checkpoint, options)),
-      backend(open_backend({options.device, options.cpu_isa, options.threads})),
+      backend(open_backend({options.device, options.cpu_isa, options.threads, &graph, options.notify})),
       plan(make_plan(graph, *backend,
                      {.limits = {options.context, options.batch, options.outputs, options.sequences, options.snapshots},
                       .trained_context = checkpoint.settings.trained_context,
-                      .memory_bytes = options.memory_bytes})) {}
+                      .memory_bytes = options.memory_bytes,
+                      .source = pack_source(checkpoint),
+                      .pack_folder = options.pack_folder.empty() ? default_pack_folder() : options.pack_folder})) {}
 
 Model::Model(PlannedModel planned, const Progress& progress)
     : graph_(std::move(planned.graph)), plan_(std::move(planned.plan)) {

@@ -28,6 +28,8 @@ struct ModelOptions {
   size_t snapshots = 0;                         // that each session keeps; 0 for as many as 512 MiB hold, from 3 to 16
   WeightFormat key_format = WeightFormat::F16;  // of the attention cache: F16 or Q8_0
   WeightFormat value_format = WeightFormat::F16;
+  std::filesystem::path pack_folder;  // for experts that do not fit in memory; empty for the user's cache
+  Notify notify;                      // kept for as long as the model is
 };
 
 // Everything that is worked out before a weight is read. The plan may not fit.

@@ -36,6 +36,7 @@ struct Checkpoint {
   std::string name;       // for display
   ModelSettings settings;
   TensorMap tensors;
+  std::vector<FileStamp> files;  // of those that hold the tensors
 };
 
 // `path` is a GGUF file, any shard of a split one, or a Hugging Face folder. Reads no weights and no vocabulary.

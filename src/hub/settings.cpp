@@ -2,9 +2,8 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstdlib>
-#include <initializer_list>
 
+#include "base/environment.h"
 #include "base/string_utils.h"
 #include "hub/hub.h"
 
@@ -13,34 +12,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string first_variable(std::initializer_list<const char*> names) {
-  for (const char* name : names) {
-    const char* value = std::getenv(name);
-    if (value != nullptr && *value != '\0') return value;
-  }
-  return "";
-}
-
 bool is_true(std::string_view value) {
   const std::string word = to_lower(value);
   return word == "1" || word == "on" || word == "yes" || word == "true";
 }
 
-// A shell leaves a quoted "~" alone, and so do service files.
-fs::path path_variable(std::initializer_list<const char*> names, const fs::path& fallback) {
-  const std::string value = first_variable(names);
-  if (value == "~" || value.starts_with("~/")) return first_variable({"HOME"}) + value.substr(1);
-  return value.empty() ? fallback : fs::path(value);
-}
-
-fs::path inside(const fs::path& folder, std::string_view name) { return folder.empty() ? folder : folder / name; }
-
 }  // namespace
 
 HubSettings HubSettings::from_environment() {
   HubSettings settings;
-  const fs::path user_cache = path_variable({"XDG_CACHE_HOME"}, inside(first_variable({"HOME"}), ".cache"));
-  const fs::path home = path_variable({"HF_HOME"}, inside(user_cache, "huggingface"));
+  const fs::path home = path_variable({"HF_HOME"}, inside(user_cache_folder(), "huggingface"));
   settings.cache = path_variable({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}, inside(home, "hub"));
 
   if (const std::string endpoint = first_variable({"HF_ENDPOINT"}); !endpoint.empty()) {

@@ -38,14 +38,33 @@ size_t default_snapshots(const Graph& graph, const Backend& backend, size_t sequ
                             Sequence::kDefaultSnapshots, kMostDefaultSnapshots);
 }
 
-// Everything but the kernels.
-Plan plan_memory(const Graph& graph, const Backend& backend, const DeviceProfile& device, StepLimits limits) {
+enum class Experts { kResident, kMapped };
+
+void map_experts(const Graph& graph, const Backend& backend, Plan& plan) {
+  for (const Op& op : graph.ops) {
+    const auto* experts = std::get_if<ops::Experts>(&op.action);
+    if (experts == nullptr || graph.matrices[experts->gate].experts == 1) continue;
+    uint64_t bytes = 0;
+    for (const MatrixId matrix : op.matrices()) bytes += backend.matrix_bytes(graph.matrices[matrix]);
+    const size_t count = graph.matrices[experts->gate].experts;
+    const Value& choices = graph.values[experts->choices];
+    const size_t most_chosen = std::min(count, plan.limits.rows(choices.rows) * choices.width / 2);
+    plan.memory.mapped_bytes += bytes;
+    plan.memory.paging_bytes = std::max(plan.memory.paging_bytes, bytes / count * most_chosen);
+  }
+  plan.memory.weight_bytes -= plan.memory.mapped_bytes;
+}
+
+// Everything but the kernels and the pack.
+Plan plan_memory(const Graph& graph, const Backend& backend, const DeviceProfile& device, StepLimits limits,
+                 Experts experts) {
   limits.batch = std::min(limits.batch, limits.context * limits.sequences);
   limits.outputs = std::min(limits.outputs, limits.batch);
   Plan plan{.device = device, .limits = limits};
 
   for (const Tensor& matrix : graph.matrices) plan.memory.weight_bytes += backend.matrix_bytes(matrix);
   for (const Tensor& vector : graph.vectors) plan.memory.weight_bytes += vector.rows * vector.columns * sizeof(float);
+  if (experts == Experts::kMapped) map_experts(graph, backend, plan);
 
   for (const size_t window : graph.windows) {
     const size_t pages = Sequence::most_pages(window, limits.context, limits.batch, limits.snapshots);
@@ -68,14 +87,14 @@ Plan plan_memory(const Graph& graph, const Backend& backend, const DeviceProfile
 
 // The largest context up to `limits.context` that fits, in whole steps of `least`; 0 if there is none.
 size_t largest_context(const Graph& graph, const Backend& backend, const DeviceProfile& device, StepLimits limits,
-                       size_t least) {
+                       Experts experts, size_t least) {
   const size_t most = limits.context;
   const auto context_at = [&](size_t steps) { return std::min(steps * least, most); };
   size_t fitting = 0;
   for (size_t too_many = ceil_div(most, least) + 1; fitting + 1 < too_many;) {
     const size_t steps = (fitting + too_many) / 2;
     limits.context = context_at(steps);
-    (plan_memory(graph, backend, device, limits).fits() ? fitting : too_many) = steps;
+    (plan_memory(graph, backend, device, limits, experts).fits() ? fitting : too_many) = steps;
   }
   return context_at(fitting);
 }
@@ -94,30 +113,40 @@ Plan make_plan(const Graph& graph, const Backend& backend, const PlanRequest& re
   check_range("the number of sequences", limits.sequences, kMaxSequences);
   if (limits.snapshots == 0) limits.snapshots = default_snapshots(graph, backend, limits.sequences);
   check_range("the number of snapshots", limits.snapshots, kMaxSnapshots);
-  if (request.limits.context == 0) {
-    const size_t least = std::min(limits.context, kLeastDefaultContext);
-    limits.context = std::max(least, largest_context(graph, backend, device, limits, least));
-  }
 
-  Plan plan = plan_memory(graph, backend, device, limits);
+  const auto plan_with = [&](Experts experts) {
+    StepLimits chosen = limits;
+    if (request.limits.context == 0) {
+      const size_t least = std::min(limits.context, kLeastDefaultContext);
+      chosen.context = std::max(least, largest_context(graph, backend, device, limits, experts, least));
+    }
+    return plan_memory(graph, backend, device, chosen, experts);
+  };
+  Plan plan = plan_with(Experts::kResident);
+  if (!plan.fits() && request.source && backend.can_map_experts()) plan = plan_with(Experts::kMapped);
+  if (plan.memory.mapped_bytes > 0) {
+    plan.pack = {request.pack_folder / pack_file_name(*request.source, graph.matrices), *request.source};
+  }
   plan.kernels = choose_kernels(graph, backend.kernels(), device.features, plan.limits);
   return plan;
 }
 
 std::string explain_shortfall(const Graph& graph, const Backend& backend, const Plan& plan) {
   const MemoryPlan& memory = plan.memory;
+  const Experts experts = plan.pack ? Experts::kMapped : Experts::kResident;
   const std::string figures = fmt::format(
-      "the model needs {} of memory ({} of weights, {} for a context of {}, {} to work in), but {} is available",
+      "{}the model needs {} of memory ({} of weights, {} for a context of {}, {} to work in), but {} is available",
+      plan.pack ? fmt::format("even with {} of experts left on disk, ", format_bytes(memory.mapped_bytes)) : "",
       format_bytes(memory.total_bytes()), format_bytes(memory.weight_bytes), format_bytes(memory.state_bytes),
-      plan.limits.context, format_bytes(memory.arena_bytes + memory.scratch_bytes),
+      plan.limits.context, format_bytes(memory.arena_bytes + memory.scratch_bytes + memory.paging_bytes),
       format_bytes(plan.device.memory_bytes));
 
   StepLimits limits = plan.limits;
-  if (const size_t context = largest_context(graph, backend, plan.device, limits, kLeastAdvisedContext)) {
+  if (const size_t context = largest_context(graph, backend, plan.device, limits, experts, kLeastAdvisedContext)) {
     return fmt::format("{}. It fits with -c {}", figures, context);
   }
   limits.batch = std::min(limits.batch, kSmallBatch);
-  if (const size_t context = largest_context(graph, backend, plan.device, limits, kLeastAdvisedContext)) {
+  if (const size_t context = largest_context(graph, backend, plan.device, limits, experts, kLeastAdvisedContext)) {
     return fmt::format("{}. It fits with -c {} -b {}", figures, context, limits.batch);
   }
   const bool has_float_weights =

@@ -16,9 +16,11 @@ struct PlanRequest {
   StepLimits limits;
   size_t trained_context = 0;
   std::optional<uint64_t> memory_bytes;  // instead of the device's own figure
+  std::optional<PackSource> source;      // without it, experts are never mapped
+  std::filesystem::path pack_folder;
 };
 
-// The plan may not fit; see Plan::fits.
+// The plan may not fit; see Plan::fits. Experts are mapped only if it would not fit otherwise.
 Plan make_plan(const Graph& graph, const Backend& backend, const PlanRequest& request);
 
 // For a plan that does not fit: the figures, and settings that would.

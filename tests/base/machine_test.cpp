@@ -66,5 +66,14 @@ TEST_F(Machine, MemoryIsTheLeastThatTheSystemAndTheGroupLeave) {
   EXPECT_EQ(available_memory_bytes(root.path()), 4000000U);
 }
 
+TEST_F(Machine, RespectsTheMemoryLimitOfANestedVersion1Group) {
+  root.write("proc/meminfo", "MemAvailable: 8000 kB\n");
+  root.write("proc/self/cgroup", "5:cpu:/other\n4:memory:/jobs/mine\n0::/\n");
+  root.write("sys/fs/cgroup/memory/other/memory.limit_in_bytes", "1000\n");
+  root.write("sys/fs/cgroup/memory/jobs/memory.limit_in_bytes", "5000000\n");
+  root.write("sys/fs/cgroup/memory/jobs/memory.stat", "rss 1\ntotal_rss 2000000\n");
+  EXPECT_EQ(available_memory_bytes(root.path()), 3000000U);
+}
+
 }  // namespace
 }  // namespace tovrin::test

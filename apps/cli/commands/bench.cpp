@@ -223,7 +223,7 @@ void measure_all(const BenchFlags& flags, BenchReport& report, Console& console)
       options.value_format = setup.value_format;
       if (!bench || !bench->serves(options)) {
         bench.reset();
-        PlannedModel planned(checkpoint, options);
+        PlannedModel planned = plan_model(checkpoint, options, console);
         const std::string line = describe(planned.plan.device);
         if (std::exchange(device_line, line) != line) console.note("device " + line);
         result.bytes_per_token = bytes_per_token(checkpoint, planned.graph);

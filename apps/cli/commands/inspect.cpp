@@ -134,6 +134,9 @@ Json report_json(const Checkpoint& checkpoint, const ModelOptions& options, cons
   planned["state_bytes"] = plan.memory.state_bytes;
   planned["arena_bytes"] = plan.memory.arena_bytes;
   planned["scratch_bytes"] = plan.memory.scratch_bytes;
+  planned["mapped_bytes"] = plan.memory.mapped_bytes;
+  planned["paging_bytes"] = plan.memory.paging_bytes;
+  if (plan.pack) planned["pack"] = plan.pack->path.string();
   planned["total_bytes"] = plan.memory.total_bytes();
   planned["available_bytes"] = plan.device.memory_bytes;
   planned["fits"] = plan.fits();
@@ -184,6 +187,12 @@ std::string report_text(const Checkpoint& checkpoint, const ModelOptions& option
                                cache_format_name(options.value_format)));
   if (needs_snapshots(plan)) add_row("snapshots", plan.limits.snapshots);
   add_row("weights", format_bytes(plan.memory.weight_bytes));
+  if (plan.pack) {
+    add_row("mapped experts",
+            fmt::format("{} more, in {}", format_bytes(plan.memory.mapped_bytes), plan.pack->path.string()));
+    add_row("",
+            fmt::format("read as they are needed, into {} or more of memory", format_bytes(plan.memory.paging_bytes)));
+  }
   add_row("state", format_bytes(plan.memory.state_bytes) + " once the context is full");
   if (plan.slots > 0) {
     add_row("", fmt::format("including {} slots of recurrent state, of {} each", plan.slots,
@@ -199,7 +208,7 @@ void inspect(const InspectFlags& flags, Console& console) {
   const Checkpoint checkpoint =
       open_model(locate_model(flags.model.name, ModelParts::kAll, console), flags.model, console);
   const ModelOptions& options = flags.model.options;
-  const PlannedModel model(checkpoint, options);
+  const PlannedModel model = plan_model(checkpoint, options, console);
   console.print(flags.json ? to_text(report_json(checkpoint, options, model), 2) + '\n'
                            : report_text(checkpoint, options, model));
 }

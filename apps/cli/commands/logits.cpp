@@ -68,7 +68,7 @@ void write_logits(const LogitsFlags& flags, Console& console) {
     fail("-o {} would overwrite a model's file. Name another, such as out.npy", flags.output);
   }
   const ModelOptions options = options_for(flags.tokens.size(), flags.model.options, checkpoint.settings);
-  const auto model = std::make_shared<Model>(checkpoint, options, console.progress());
+  const auto model = std::make_shared<Model>(plan_model(checkpoint, options, console), console.progress());
   const size_t vocabulary = model->vocabulary_size();
   if (const Token largest = std::ranges::max(flags.tokens); static_cast<size_t>(largest) >= vocabulary) {
     fail("token {} is outside the model's vocabulary, whose ids go from 0 to {}", largest, vocabulary - 1);

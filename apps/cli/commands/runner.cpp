@@ -66,7 +66,7 @@ Runner::Runner(const RunFlags& flags, Console& console, const Check& check) : co
   const Checkpoint checkpoint = open_model(path, flags.model, console);
   model_name_ = checkpoint.name;
 
-  PlannedModel planned(checkpoint, flags.model.options);
+  PlannedModel planned = plan_model(checkpoint, flags.model.options, console);
   const size_t context = planned.plan.limits.context;
   const auto take_prompter = [&] {
     prompter_ = pending.get();

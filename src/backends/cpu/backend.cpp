@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "backends/cpu/check/self_check.h"
 #include "backends/cpu/machine_limits.h"
 #include "backends/cpu/ops.h"
 #include "base/error.h"
@@ -23,28 +24,46 @@ ScratchSize graph_scratch_size(const Graph& graph, const StepLimits& limits) {
   return most;
 }
 
-const InstructionSet& best_instruction_set(std::string_view limit) {
-  const std::span<const InstructionSet> sets = instruction_sets();
+// Those from `limit` on that the CPU has, best first.
+std::vector<InstructionSet> runnable_sets(std::span<const InstructionSet> sets, std::string_view limit) {
   const auto first = std::ranges::find_if(
       sets, [&](const InstructionSet& set) { return limit.empty() || equal_ignoring_case(set.name, limit); });
   if (first == sets.end()) {
     fail("there is no instruction set \"{}\" in this build. Use one of: {}", limit,
          fmt::join(instruction_set_names(), ", "));
   }
-  const Features features = cpu_has_avx2() ? kAvx2 : 0;
-  return *std::find_if(first, sets.end(), [&](const InstructionSet& set) { return (set.needs & ~features) == 0; });
+  const Features features = cpu_features();
+  std::vector<InstructionSet> runnable(first, sets.end());
+  std::erase_if(runnable, [&](const InstructionSet& set) { return (set.needs & ~features) != 0; });
+  return runnable;
+}
+
+// The last set is the portable one, which the others are compared with.
+void drop_wrong_sets(std::vector<InstructionSet>& sets, const Graph& graph, const Notify& notify) {
+  for (; sets.size() > 1; sets.erase(sets.begin())) {
+    const std::optional<std::string> fault = find_wrong_kernel(*sets[0].kernels, graph);
+    if (!fault) return;
+    if (notify) {
+      notify(fmt::format("{} failed its self-check ({}), so {} is used instead. Please report this", sets[0].name,
+                         *fault, sets[1].name));
+    }
+  }
 }
 
 class CpuExecutor final : public Executor {
  public:
   CpuExecutor(const Graph& graph, const Plan& plan, const Backend& backend, std::span<const Routine> routines,
-              const Progress& progress)
-      : work_(graph, plan, backend, routines, graph_scratch_size(graph, plan.limits), progress) {}
+              const Progress& progress, const Notify& notify)
+      : work_(graph, plan, backend, routines, graph_scratch_size(graph, plan.limits), progress, notify) {}
 
   void run(const Batch& batch, std::span<const Op> ops) override {
     for (const Op& op : ops) {
       if (batch.count(work_.graph.values[op.result()].rows) == 0) continue;
-      std::visit([&](const auto& action) { cpu::run(work_, batch, action); }, op.action);
+      if (const auto* experts = std::get_if<ops::Experts>(&op.action); experts != nullptr && work_.pack) {
+        work_.pack->with_chosen(*experts, read(batch, experts->choices), [&] { cpu::run(work_, batch, *experts); });
+      } else {
+        std::visit([&](const auto& action) { cpu::run(work_, batch, action); }, op.action);
+      }
     }
   }
 
@@ -56,14 +75,17 @@ class CpuExecutor final : public Executor {
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(const InstructionSet& set, size_t threads)
-      : set_(set),
+  // The first of `sets` runs. They are no chain, so it need not imply the features of the rest.
+  CpuBackend(std::span<const InstructionSet> sets, size_t threads, Notify notify)
+      : kernels_(*sets[0].kernels),
+        notify_(std::move(notify)),
         profile_{.backend = "cpu",
                  .name = cpu_name(),
-                 .instruction_set = std::string(set.name),
-                 .features = set.needs,
+                 .instruction_set = std::string(sets[0].name),
                  .memory_bytes = host_memory_budget(),
-                 .threads = threads} {}
+                 .threads = threads} {
+    for (const InstructionSet& set : sets) profile_.features |= set.needs;
+  }
 
   const DeviceProfile& profile() const override { return profile_; }
   std::span<const Kernel> kernels() const override { return table_.rows; }
@@ -81,24 +103,35 @@ class CpuBackend final : public Backend {
     return size.shared_bytes + profile_.threads * thread_bytes + TurnCache::bytes(graph.ropes, limits.batch);
   }
 
-  MachineLimits measure_limits() const override { return cpu::measure_limits(*set_.kernels, profile_.threads); }
+  bool can_map_experts() const override { return true; }
+  MachineLimits measure_limits() const override { return cpu::measure_limits(kernels_, profile_.threads); }
 
   std::unique_ptr<Executor> load(const Graph& graph, const Plan& plan, const Progress& progress) const override {
-    return std::make_unique<CpuExecutor>(graph, plan, *this, table_.routines, progress);
+    if (plan.pack && notify_) {
+      notify_(fmt::format(
+          "the model does not fit in the {} of memory available, so its {} of experts are read from {} as they are "
+          "needed",
+          format_bytes(plan.device.memory_bytes), format_bytes(plan.memory.mapped_bytes), plan.pack->path.string()));
+    }
+    return std::make_unique<CpuExecutor>(graph, plan, *this, table_.routines, progress, notify_);
   }
 
  private:
-  const InstructionSet& set_;
+  const Kernels& kernels_;
+  Notify notify_;
   DeviceProfile profile_;
   KernelTable table_ = make_kernel_table();
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> open_backend(std::string_view instruction_set, size_t threads) {
+std::unique_ptr<Backend> open_backend(const DeviceRequest& request, std::span<const InstructionSet> sets) {
+  size_t threads = request.threads;
   if (threads > kMaxThreads) fail("{} threads are more than the limit of {}", threads, kMaxThreads);
   if (threads == 0) threads = std::min(default_thread_count(allowed_cpus()), kMaxThreads);
-  return std::make_unique<CpuBackend>(best_instruction_set(instruction_set), threads);
+  std::vector<InstructionSet> usable = runnable_sets(sets, request.cpu_isa);
+  if (request.graph != nullptr) drop_wrong_sets(usable, *request.graph, request.notify);
+  return std::make_unique<CpuBackend>(usable, threads, request.notify);
 }
 
 }  // namespace tovrin::cpu

@@ -1,13 +1,14 @@
 #pragma once
 
 #include <memory>
-#include <string_view>
+#include <span>
 
 #include "backends/backend.h"
+#include "backends/cpu/instruction_sets.h"
 
 namespace tovrin::cpu {
 
-// Uses no more than `instruction_set`, or everything that the CPU has if it is empty. 0 threads asks for the default.
-std::unique_ptr<Backend> open_backend(std::string_view instruction_set, size_t threads);
+// Takes the first of `sets` that the request allows, the CPU has and the self-check passes. Tests bring faulty ones.
+std::unique_ptr<Backend> open_backend(const DeviceRequest& request, std::span<const InstructionSet> sets);
 
 }  // namespace tovrin::cpu

@@ -2,9 +2,12 @@
 
 namespace tovrin::cpu {
 
-PackedWeights::PackedWeights(std::span<const Tensor> matrices, ThreadPool& threads, const Progress& progress) {
+PackedWeights::PackedWeights(std::span<const Tensor> matrices, ThreadPool& threads, const Progress& progress,
+                             const ExpertPack* pack)
+    : pack_(pack) {
+  const auto is_resident = [&](const Tensor& matrix) { return pack == nullptr || matrix.experts == 1; };
   size_t total_bytes = 0;
-  for (const Tensor& matrix : matrices) total_bytes += bytes(matrix);
+  for (const Tensor& matrix : matrices) total_bytes += is_resident(matrix) ? bytes(matrix) : 0;
   memory_ = PageBuffer(total_bytes);
 
   Packer packer(matrices, threads);
@@ -15,7 +18,8 @@ PackedWeights::PackedWeights(std::span<const Tensor> matrices, ThreadPool& threa
   };
   std::byte* next = memory_.data();
   for (const Tensor& matrix : matrices) {
-    const PackedMatrix& packed = matrices_.emplace_back(PackedMatrix::of(matrix, next));
+    const PackedMatrix& packed = matrices_.emplace_back(PackedMatrix::of(matrix, is_resident(matrix) ? next : nullptr));
+    if (!is_resident(matrix)) continue;
     for (size_t index = 0; index < matrix.experts; ++index) packer.add(matrix, index, packed.expert(index), finish_run);
     next += bytes(matrix);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <span>
 
 #include "backends/cpu/routine_index.h"
@@ -38,13 +39,14 @@ class Carver {
 // Everything that an op runs with.
 struct Workspace {
   Workspace(const Graph& model_graph, const Plan& model_plan, const Backend& backend, std::span<const Routine> table,
-            ScratchSize scratch_size, const Progress& progress)
+            ScratchSize scratch_size, const Progress& progress, const Notify& notify)
       : graph(model_graph),
         plan(model_plan),
         routines(plan.kernels, table),
         threads(plan.device.threads),
         memory(graph, plan, backend),
-        weights(graph.matrices, threads, progress),
+        pack(plan.pack ? std::make_unique<ExpertPack>(graph.matrices, plan, threads, progress, notify) : nullptr),
+        weights(graph.matrices, threads, progress, pack.get()),
         turns(graph.ropes, plan.limits.batch),
         size(scratch_size),
         scratch(size.shared_bytes + threads.size() * size.thread_bytes) {}
@@ -70,6 +72,7 @@ struct Workspace {
   RoutineIndex routines;
   ThreadPool threads;
   HostMemory memory;
+  std::unique_ptr<ExpertPack> pack;  // if the plan maps experts
   PackedWeights weights;
   TurnCache turns;
   ScratchSize size;

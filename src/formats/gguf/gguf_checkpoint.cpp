@@ -114,7 +114,7 @@ Checkpoint open_gguf_checkpoint(const std::filesystem::path& path) {
   });
   checkpoint.settings = stated.model;
   if (!is_plain_name(checkpoint.name)) checkpoint.name = path.stem().string();
-  checkpoint.tensors = read_gguf_tensors(gguf);
+  checkpoint.tensors = read_gguf_tensors(gguf, checkpoint.files);
   with_subject(path.string(),
                [&] { absorb_quirks(checkpoint.settings, stated.prediction_blocks, checkpoint.tensors); });
   return checkpoint;

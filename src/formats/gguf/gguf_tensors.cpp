@@ -85,7 +85,7 @@ ShardKeys split_of(const GgufFile& gguf) {
   return split;
 }
 
-void add_shard(const std::filesystem::path& path, const ShardKeys& expected, TensorMap& tensors) {
+FileStamp add_shard(const std::filesystem::path& path, const ShardKeys& expected, TensorMap& tensors) {
   if (!path_exists(path)) fail_missing_shard(path);
   const GgufFile shard(path);
   with_subject(path.string(), [&] {
@@ -99,6 +99,7 @@ void add_shard(const std::filesystem::path& path, const ShardKeys& expected, Ten
     }
     add_tensors(shard, tensors);
   });
+  return shard.file()->stamp();
 }
 
 }  // namespace
@@ -116,7 +117,8 @@ void check_first_shard(const GgufFile& gguf) {
       split.number, split.count);
 }
 
-TensorMap read_gguf_tensors(const GgufFile& first) {
+TensorMap read_gguf_tensors(const GgufFile& first, std::vector<FileStamp>& files) {
+  files.push_back(first.file()->stamp());
   TensorMap tensors;
   ShardKeys split = with_subject(first.path().string(), [&] {
     add_tensors(first, tensors);
@@ -126,7 +128,7 @@ TensorMap read_gguf_tensors(const GgufFile& first) {
 
   const ShardName name = ShardName::parse(first.path()).value();
   for (split.number = 2; split.number <= split.count && tensors.size() <= kMaxTensors; ++split.number) {
-    add_shard(name.sibling(split.number), split, tensors);
+    files.push_back(add_shard(name.sibling(split.number), split, tensors));
   }
   if (tensors.size() > kMaxTensors) fail("{}: the model has more than {} tensors", first.path().string(), kMaxTensors);
   if (std::ssize(tensors) != split.tensors) {

@@ -117,6 +117,7 @@ Checkpoint open_folder_checkpoint(const fs::path& folder) {
   Checkpoint checkpoint{folder, "safetensors", display_name(folder), std::move(config.settings)};
   for (const fs::path& path : folder_weight_files(folder)) {
     const SafetensorsFile file(path);
+    checkpoint.files.push_back(file.stamp());
     with_subject(path.string(), [&] { add_folder_tensors(file, checkpoint.settings, checkpoint.tensors); });
   }
   with_subject(folder.string(), [&] { arrange_folder_tensors(checkpoint.settings, checkpoint.tensors); });

@@ -25,6 +25,7 @@ class SafetensorsFile {
   explicit SafetensorsFile(const std::filesystem::path& path);
 
   const std::vector<Entry>& entries() const { return entries_; }
+  const FileStamp& stamp() const { return file_->stamp(); }
 
   // Throws unless the entry is F32, F16 or BF16, with 1 to `max_dimensions` dimensions. All but the last count as rows.
   Tensor tensor(const Entry& entry, size_t max_dimensions = 2) const;
