@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "backends/backend.h"
 #include "backends/cpu/kernel_table.h"
@@ -14,8 +15,19 @@
 
 namespace tovrin::test {
 
+// The CPU with no more than the instruction set of `kernel`, or the reference if there is none. Each is opened once,
+// since that takes longer than most tests' arithmetic.
+inline const Backend& backend_for(const Kernel* kernel, size_t threads) {
+  static std::map<std::pair<std::string, size_t>, std::unique_ptr<Backend>> opened;
+  const std::string set = kernel != nullptr ? kernel->name.substr(0, kernel->name.find(' ')) : "";
+  std::unique_ptr<Backend>& backend = opened[{set, threads}];
+  if (!backend)
+    backend = open_backend({.device = set.empty() ? "reference" : "cpu", .cpu_isa = set, .threads = threads});
+  return *backend;
+}
+
 inline std::vector<Kernel> runnable_rows(std::initializer_list<OpKind> kinds) {
-  const auto backend = open_backend({.device = "cpu"});
+  static const auto backend = open_backend({.device = "cpu"});
   std::vector<Kernel> rows;
   std::ranges::copy_if(backend->kernels(), std::back_inserter(rows), [&](const Kernel& row) {
     return (row.needs & ~backend->profile().features) == 0 && std::ranges::count(kinds, row.op) > 0;
@@ -32,10 +44,10 @@ inline std::string test_name(const testing::TestParamInfo<Kernel>& info) {
 // Runs a graph on the tokens 0, 1, 2 and so on, `batch` at a time, with `kernel` first or else on the reference.
 inline std::vector<float> run(const Graph& graph, const Kernel* kernel, size_t tokens, size_t batch_size,
                               size_t threads = 3) {
-  const auto backend = open_backend({.device = kernel != nullptr ? "cpu" : "reference", .threads = threads});
-  Plan plan = make_plan(graph, *backend, {.limits = {tokens, batch_size, batch_size, 1}});
+  const Backend& backend = backend_for(kernel, threads);
+  Plan plan = make_plan(graph, backend, {.limits = {tokens, batch_size, batch_size, 1}});
   if (kernel != nullptr) plan.kernels.chosen.insert(plan.kernels.chosen.begin(), *kernel);
-  const auto executor = backend->load(graph, plan, {});
+  const auto executor = backend.load(graph, plan, {});
   std::vector<PagePool> pools(plan.pools.begin(), plan.pools.end());
   Sequence sequence(pools, tokens);
 

@@ -32,7 +32,18 @@ class Matmul : public testing::TestWithParam<Kernel> {
   size_t some_tokens() const { return std::min<size_t>(kernel.max_rows, 9); }
 };
 
-TEST_P(Matmul, MatchesTheReferenceAtEverySize) {
+// One row stands for all of its op and format, which then share the weights and the reference's results.
+class MatmulFamily : public Matmul {};
+
+std::vector<Kernel> one_row_a_family() {
+  std::vector<Kernel> rows = runnable_rows({OpKind::kLinear, OpKind::kGatedLinear});
+  std::erase_if(rows, [](const Kernel& row) { return row.needs != 0 || row.max_rows != SIZE_MAX; });
+  return rows;
+}
+
+TEST_P(MatmulFamily, MatchesTheReferenceAtEverySize) {
+  std::vector<Kernel> family = runnable_rows({kernel.op});
+  std::erase_if(family, [&](const Kernel& row) { return row.format != kernel.format; });
   for (size_t rows = 1; rows <= 67; ++rows) {
     const size_t columns = format.is_float()
                                ? 1 + rows * 37 % 300
@@ -42,9 +53,15 @@ TEST_P(Matmul, MatchesTheReferenceAtEverySize) {
     SCOPED_TRACE(fmt::format("{} x {}, {} tokens", rows, columns, tokens));
     const Graph graph =
         graph_for(tokens, exact_inputs(random, tokens * columns, format.format), weights(rows, columns), rows % 3 == 0);
-    expect_close(run(graph, &kernel, tokens, tokens, 1 + rows % 7), run(graph, nullptr, tokens, tokens), 1e-5F);
+    const std::vector<float> expected = run(graph, nullptr, tokens, tokens);
+    for (const Kernel& row : family) {
+      SCOPED_TRACE(row.name);
+      expect_close(run(graph, &row, tokens, std::min(tokens, row.max_rows), 1 + rows % 7), expected, 1e-5F);
+    }
   }
 }
+
+INSTANTIATE_TEST_SUITE_P(Table, MatmulFamily, testing::ValuesIn(one_row_a_family()), test_name);
 
 TEST_P(Matmul, ExtremeCodesDoNotOverflow) {
   std::vector<float> inputs = widens_inputs(format.format) ? exact_inputs(random, 512) : std::vector<float>(512, 127);

@@ -16,13 +16,12 @@ class Stepper {
  public:
   Stepper(const Graph& graph, const Kernel* kernel, size_t context, size_t sequences = 1, size_t threads = 3)
       : graph_(graph),
-        backend_(open_backend(device_for(kernel, threads))),
-        plan_(make_plan(graph, *backend_,
+        plan_(make_plan(graph, backend_for(kernel, threads),
                         {.limits = {context, context * sequences, context * sequences, sequences, kSnapshots}})),
         pools_(plan_.pools.begin(), plan_.pools.end()),
         slots_({.pages = plan_.slots}) {
     if (kernel != nullptr) plan_.kernels.chosen.insert(plan_.kernels.chosen.begin(), *kernel);
-    executor_ = backend_->load(graph, plan_, {});
+    executor_ = backend_for(kernel, threads).load(graph, plan_, {});
     for (size_t s = 0; s < sequences; ++s) {
       sequences_.emplace_back(pools_, context, kSnapshots, plan_.slots > 0 ? &slots_ : nullptr);
     }
@@ -59,15 +58,7 @@ class Stepper {
  private:
   static constexpr size_t kSnapshots = 4;
 
-  static DeviceRequest device_for(const Kernel* kernel, size_t threads) {
-    if (kernel == nullptr) return {.device = "reference"};
-    return {.device = "cpu",
-            .cpu_isa = std::string_view(kernel->name).substr(0, kernel->name.find(' ')),
-            .threads = threads};
-  }
-
   const Graph& graph_;
-  std::unique_ptr<Backend> backend_;
   Plan plan_;
   std::unique_ptr<Executor> executor_;
   std::vector<PagePool> pools_;
