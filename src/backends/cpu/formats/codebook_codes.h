@@ -7,20 +7,28 @@
 
 namespace tovrin::cpu {
 
-template <size_t kCount>
+// An entry has the levels of a quad, one in each byte. Those of a second quad are in the high nibbles.
+template <size_t kWeights, size_t kEntries>
 struct Codebook {
+  static constexpr size_t kCount = kEntries;
+  static constexpr uint32_t kLevelBits = (kWeights == 8 ? 0x33 : 0x07) * kEachByte;
+  static constexpr int kFoldShift = kWeights == 8 ? 2 : 4;
+
   uint32_t entries[kCount];
+
+  // The same in half the room: an entry's high half lies in the gaps of its low one, kFoldShift bits up.
+  alignas(64) uint16_t folded[kCount];
 };
 
-// The levels of a quad, one in each byte. Those of a second quad are in the high nibbles.
 template <size_t kWeights, size_t kCount>
-consteval Codebook<kCount> make_codebook(const uint16_t (&grid)[kCount]) {
-  Codebook<kCount> book{};
+consteval Codebook<kWeights, kCount> make_codebook(const uint16_t (&grid)[kCount]) {
+  Codebook<kWeights, kCount> book{};
   for (size_t index = 0; index < kCount; ++index) {
     for (size_t i = 0; i < kWeights; ++i) {
       const int level = kWeights == 8 ? level_of_8(grid[index], i) : level_of_4(grid[index], i);
       book.entries[index] |= static_cast<uint32_t>(level) << (i % 4 * 8 + i / 4 * 4);
     }
+    book.folded[index] = static_cast<uint16_t>(book.entries[index] | book.entries[index] >> 16 << book.kFoldShift);
   }
   return book;
 }
@@ -33,25 +41,13 @@ consteval ByteTable make_code_table(int zero, const auto& value) {
 }
 
 // Joins the four index bytes of each word to their top bits, kTopBits of which `tops` starts with for each. Gives two
-// words of 16-bit indices: the first and third, then the second and fourth.
+// words of 16-bit indices, as Simd::look_up takes them.
 template <size_t kTopBits, typename Words>
 TOVRIN_INLINE void join_indices(Words bytes, Words tops, Words* wide) {
   constexpr uint32_t kTopMask = ((1U << kTopBits) - 1) * 0x01000100U;
   const Words in_halves = (tops & 0xffU) | tops << (16 - 2 * kTopBits);
   wide[0] = (bytes & 0x00ff00ffU) | (in_halves << 8 & kTopMask);
   wide[1] = (bytes >> 8 & 0x00ff00ffU) | (in_halves << (8 - kTopBits) & kTopMask);
-}
-
-// For the indices that join_indices gave.
-template <class Simd, typename Words>
-TOVRIN_INLINE void look_up_joined(const uint32_t* table, const Words* wide, Words (&entries)[4]) {
-  TOVRIN_UNROLL
-  for (size_t odd = 0; odd < 2; ++odd) {
-    Words pair[2];
-    Simd::template look_up<uint16_t>(table, wide + odd, pair);
-    entries[odd] = pair[0];
-    entries[odd + 2] = pair[1];
-  }
 }
 
 // Entries of two quads, whose nibbles are below 8.

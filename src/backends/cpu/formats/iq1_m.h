@@ -14,7 +14,7 @@ struct TileIQ1_M : Iq1Format {
 
   // IQ1_S's entries, shifted up and then down.
   static constexpr auto kBook = [] {
-    Codebook<4096> book{};
+    Codebook<8, 4096> book{};
     for (size_t i = 0; i < 4096; ++i)
       book.entries[i] = TileIQ1_S::kBook.entries[i % 2048] | (i < 2048 ? 0 : kShiftDown);
     return book;
@@ -39,7 +39,7 @@ struct TileIQ1_M : Iq1Format {
   template <class Block>
   TOVRIN_INLINE static void expand(const Block& block, size_t slice, auto& codes) {
     typename Block::Words entries[4];
-    look_up_joined<typename Block::Simd>(kBook.entries, block.wide + 2 * slice, entries);
+    Block::Simd::template look_up<uint16_t>(kBook, block.wide + 2 * slice, entries);
     translate_eights<typename Block::Simd>(kCodes, entries, codes);
   }
 };

@@ -39,7 +39,7 @@ struct TileIQ1_S : Iq1Format {
     using Words = typename Block::Words;
     const Words tops = block.word(8 + slice / 2) >> slice % 2 * 16;
     Words entries[4];
-    look_up_joined<typename Block::Simd>(kBook.entries, block.wide + 2 * slice, entries);
+    Block::Simd::template look_up<uint16_t>(kBook, block.wide + 2 * slice, entries);
     const Words down = Words(typename Block::Simd::Ints(tops << 16) >> 31) & kShiftDown;
     TOVRIN_UNROLL
     for (Words& entry : entries) entry |= down;

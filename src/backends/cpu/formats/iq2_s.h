@@ -25,7 +25,7 @@ struct TileIQ2_S : Iq2Format {
   template <class Block>
   TOVRIN_INLINE static void expand(const Block& block, size_t slice, auto& codes) {
     typename Block::Words entries[4];
-    look_up_joined<typename Block::Simd>(kBook.entries, block.wide + 2 * slice, entries);
+    Block::Simd::template look_up<uint16_t>(kBook, block.wide + 2 * slice, entries);
     sign_and_translate<typename Block::Simd>(entries, block.word(8 + slice), codes);
   }
 };

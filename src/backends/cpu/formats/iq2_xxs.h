@@ -25,7 +25,7 @@ struct TileIQ2_XXS : Iq2Format {
   template <class Block>
   TOVRIN_INLINE static void expand(const Block& block, size_t slice, auto& codes) {
     typename Block::Words entries[4];
-    Block::Simd::template look_up<uint8_t>(kBook.entries, block.word_address(8 + slice), entries);
+    Block::Simd::template look_up<uint8_t>(kBook, block.word_address(8 + slice), entries);
     sign_and_translate<typename Block::Simd>(entries, ParitySigns::signs(block.word(slice)), codes);
   }
 };

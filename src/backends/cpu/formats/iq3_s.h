@@ -32,7 +32,7 @@ struct TileIQ3_S : CodebookFormat {
     TOVRIN_UNROLL
     for (size_t half = 0; half < 2; ++half) {
       typename Block::Words entries[4];
-      look_up_joined<typename Block::Simd>(kBook.entries, block.wide + 4 * slice + 2 * half, entries);
+      Block::Simd::template look_up<uint16_t>(kBook, block.wide + 4 * slice + 2 * half, entries);
       sign_and_translate_fours<typename Block::Simd>(kCodes, entries, block.word(18 + slice), half, codes);
     }
   }

@@ -30,7 +30,7 @@ struct TileIQ3_XXS : CodebookFormat {
     TOVRIN_UNROLL
     for (size_t half = 0; half < 2; ++half) {
       typename Block::Words entries[4];
-      Block::Simd::template look_up<uint8_t>(kBook.entries, block.word_address(2 * slice + half), entries);
+      Block::Simd::template look_up<uint8_t>(kBook, block.word_address(2 * slice + half), entries);
       sign_and_translate_fours<typename Block::Simd>(kCodes, entries, signs, half, codes);
     }
   }

@@ -71,10 +71,11 @@ struct Avx2Primitives {
     return Words(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(bytes), __m256i(x)));
   }
 
-  // Loads limit this, so a lane's indices are loaded together and taken apart in a general register. On Zen 3 that is
-  // twice as fast as vpgatherdd.
+  // For a word of indices in each lane. Loads limit this, so they are loaded together and taken apart in a general
+  // register. On Zen 3 that is twice as fast as vpgatherdd.
   template <typename Index>
-  TOVRIN_INLINE static void look_up(const uint32_t* table, const void* indices, Words (&entries)[4 / sizeof(Index)]) {
+  TOVRIN_INLINE static void look_up_word(const uint32_t* table, const void* indices,
+                                         Words (&entries)[4 / sizeof(Index)]) {
     using Four = uint32_t __attribute__((vector_size(16)));
     constexpr size_t kCount = 4 / sizeof(Index);
     Four halves[2][kCount];
@@ -104,6 +105,17 @@ struct Avx2Primitives {
     TOVRIN_UNROLL
     for (size_t i = 0; i < kCount; ++i)
       entries[i] = __builtin_shufflevector(halves[0][i], halves[1][i], 0, 1, 2, 3, 4, 5, 6, 7);
+  }
+
+  template <typename Index>
+  TOVRIN_INLINE static void look_up(const auto& book, const void* from, Words (&entries)[4]) {
+    TOVRIN_UNROLL
+    for (size_t word = 0; word < sizeof(Index); ++word) {
+      Words found[4 / sizeof(Index)];
+      look_up_word<Index>(book.entries, static_cast<const std::byte*>(from) + word * sizeof(Words), found);
+      TOVRIN_UNROLL
+      for (size_t i = 0; i < 4 / sizeof(Index); ++i) entries[i * sizeof(Index) + word] = found[i];
+    }
   }
 
   TOVRIN_INLINE static Words add_products(Words sums, Words codes, Words inputs) {

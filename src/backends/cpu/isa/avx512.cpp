@@ -22,6 +22,9 @@ struct Avx512 {
   using Words = uint32_t __attribute__((vector_size(64)));
   using Ints = int32_t __attribute__((vector_size(64)));
 
+  // The byte shuffle's index of each lane's first byte, in all four of its bytes.
+  static constexpr Words kLaneStarts = Words{0, 4, 8, 12, 0, 4, 8, 12, 0, 4, 8, 12, 0, 4, 8, 12} * 0x01010101U;
+
   TOVRIN_INLINE static Floats multiply_add(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
 
   template <typename Vector, typename Combine>
@@ -63,7 +66,6 @@ struct Avx512 {
   }
 
   TOVRIN_INLINE static Words byte_pair(Words x, size_t low, size_t high) {
-    constexpr Words kLaneStarts = Words{0, 4, 8, 12, 0, 4, 8, 12, 0, 4, 8, 12, 0, 4, 8, 12} * 0x01010101U;
     const Words to_high_bytes = kLaneStarts + static_cast<uint32_t>(low << 8 | high << 24);
     return Words(_mm512_srai_epi16(_mm512_shuffle_epi8(__m512i(x), __m512i(to_high_bytes)), 8));
   }
@@ -73,16 +75,61 @@ struct Avx512 {
     return Words(_mm512_shuffle_epi8(_mm512_broadcast_i32x4(bytes), __m512i(x)));
   }
 
-  // No gathers: they are microcoded on Zen 4, and slowed by the Downfall mitigation on Ice Lake and Tiger Lake.
-  template <typename Index>
-  TOVRIN_INLINE static void look_up(const uint32_t* table, const void* indices, Words (&entries)[4 / sizeof(Index)]) {
-    HalfWidth::Words low[4 / sizeof(Index)];
-    HalfWidth::Words high[4 / sizeof(Index)];
-    HalfWidth::look_up<Index>(table, indices, low);
-    HalfWidth::look_up<Index>(table, static_cast<const std::byte*>(indices) + sizeof(Words) / 2, high);
+  // Each 16-bit index becomes that one of kCount entries. A permutation covers 64, and leaves masked-out indices alone.
+  // Loads limit this, so two vectors share them.
+  template <size_t kCount>
+  TOVRIN_INLINE static void permute(const uint16_t* table, const __m512i (&indices)[2], __m512i (&found)[2]) {
+    __m512i upper[2];
+    if constexpr (kCount > 128) {
+      permute<kCount / 2>(table, indices, found);
+      permute<kCount / 2>(table + kCount / 2, indices, upper);
+    }
     TOVRIN_UNROLL
-    for (size_t i = 0; i < 4 / sizeof(Index); ++i) {
-      entries[i] = Words(_mm512_inserti64x4(_mm512_castsi256_si512(__m256i(low[i])), __m256i(high[i]), 1));
+    for (size_t i = 0; i < 2; ++i) {
+      const __mmask32 is_upper = _mm512_test_epi16_mask(indices[i], _mm512_set1_epi16(kCount / 2));
+      if constexpr (kCount > 128) {
+        found[i] = _mm512_mask_blend_epi16(is_upper, found[i], upper[i]);
+      } else {
+        const auto part = [&](size_t at) TOVRIN_INLINE_LAMBDA { return _mm512_load_si512(table + at); };
+        found[i] = _mm512_mask2_permutex2var_epi16(part(0), indices[i], _knot_mask32(is_upper), part(32));
+        found[i] = in_order(_mm512_mask2_permutex2var_epi16(part(64), found[i], is_upper, part(96)));
+      }
+    }
+  }
+
+  // From the folded entry in one half of each lane.
+  template <class Book>
+  TOVRIN_INLINE static Words unfold(__m512i pairs, size_t half) {
+    const __m512i twice = _mm512_shuffle_epi8(pairs, __m512i(kLaneStarts + (half == 0 ? 0x01000100U : 0x03020302U)));
+    return Words(_mm512_srlv_epi16(twice, _mm512_set1_epi32(Book::kFoldShift << 16))) & Book::kLevelBits;
+  }
+
+  // On Zen 5, permutations are twice as fast as a load for each lane up to 512 entries, and slower from 2048. Gathers
+  // are microcoded on Zen 4, and slowed by the Downfall mitigation on Ice Lake and Tiger Lake.
+  template <typename Index, class Book>
+  TOVRIN_INLINE static void look_up(const Book& book, const void* from, Words (&entries)[4]) {
+    const auto* bytes = static_cast<const std::byte*>(from);
+    if constexpr (Book::kCount <= 1024) {
+      const __m512i first = _mm512_loadu_si512(bytes);
+      const __m512i second = sizeof(Index) == 1 ? _mm512_srli_epi16(first, 8) : _mm512_loadu_si512(bytes + 64);
+      __m512i pairs[2];
+      permute<Book::kCount>(book.folded, {first, second}, pairs);
+      TOVRIN_UNROLL
+      for (size_t i = 0; i < 4; ++i) entries[i] = unfold<Book>(pairs[i % 2], i / 2);
+    } else {
+      static_assert(sizeof(Index) == 2);
+      TOVRIN_UNROLL
+      for (size_t odd = 0; odd < 2; ++odd) {
+        HalfWidth::Words low[2];
+        HalfWidth::Words high[2];
+        HalfWidth::look_up_word<Index>(book.entries, bytes + 64 * odd, low);
+        HalfWidth::look_up_word<Index>(book.entries, bytes + 64 * odd + 32, high);
+        TOVRIN_UNROLL
+        for (size_t i = 0; i < 2; ++i) {
+          entries[2 * i + odd] =
+              Words(_mm512_inserti64x4(_mm512_castsi256_si512(__m256i(low[i])), __m256i(high[i]), 1));
+        }
+      }
     }
   }
 

@@ -87,12 +87,14 @@ struct Portable {
     return Vectors<Portable>::load<Words>(bytes);
   }
 
-  // `from` has a word of indices for each lane. `entries[i]` gets the table's entries for the lanes' i-th ones.
+  // `entries[i]` gets the Codebook's entries for the lanes' i-th indices. `from` has a vector of four bytes a lane, or
+  // two vectors of 16-bit indices: the first and third, then the second and fourth.
   template <typename Index>
-  TOVRIN_INLINE static void look_up(const uint32_t* table, const void* from, Words (&entries)[4 / sizeof(Index)]) {
-    const auto indices = Vectors<Portable>::load<Words>(from);
-    for (size_t i = 0; i < 4 / sizeof(Index); ++i) {
-      const auto entry = [&](size_t lane) { return table[static_cast<Index>(indices[lane] >> 8 * sizeof(Index) * i)]; };
+  TOVRIN_INLINE static void look_up(const auto& book, const void* from, Words (&entries)[4]) {
+    for (size_t i = 0; i < 4; ++i) {
+      const auto* vector = static_cast<const std::byte*>(from) + i % sizeof(Index) * sizeof(Words);
+      const Words indices = Vectors<Portable>::load<Words>(vector) >> 8 * (i - i % sizeof(Index));
+      const auto entry = [&](size_t lane) { return book.entries[static_cast<Index>(indices[lane])]; };
       entries[i] = Words{entry(0), entry(1), entry(2), entry(3)};
     }
   }
