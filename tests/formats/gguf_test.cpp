@@ -43,6 +43,7 @@ class Gguf : public testing::Test {
                      {"expert_used_count", 2},
                      {"expert_feed_forward_length", 2},
                      {"expert_shared_feed_forward_length", 5},
+                     {"rope.dimension_count", 2},
                      {"ssm.group_count", 2},
                      {"ssm.time_step_rank", 4},
                      {"ssm.state_size", 3},
@@ -304,6 +305,17 @@ TEST_F(Gguf, LayersOfAHybrid) {
   EXPECT_THAT(checkpoint.tensors, ElementsAre(Key("blk.1.attn_norm.weight")));
   EXPECT_THAT(checkpoint.settings.is_recurrent, ElementsAre(false, true));
   EXPECT_EQ(checkpoint.settings.kv_heads, 2U);
+
+  gguf.tensors.front().name = "blk.2.attn_norm.weight";
+  EXPECT_THAT(error(gguf.str()), HasSubstr("nextn_predict_layers makes block 2 a prediction block"));
+}
+
+TEST_F(Gguf, AHybridMustStateItsRope) {
+  for (const std::string key : {"qwen35moe.rope.dimension_count", "qwen35moe.rope.freq_base"}) {
+    GgufBytes gguf = hybrid();
+    gguf.keys.erase(key);
+    EXPECT_THAT(error(gguf.str()), HasSubstr(key));
+  }
 }
 
 TEST_F(Gguf, BadExpertsAndDeltaNetsAreNamed) {

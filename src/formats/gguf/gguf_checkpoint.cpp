@@ -74,6 +74,11 @@ void fold_rope_divisors(ModelSettings& settings, TensorMap& tensors) {
   }
 }
 
+bool has_prefixed(const TensorMap& tensors, std::string_view prefix) {
+  const auto entry = tensors.lower_bound(prefix);
+  return entry != tensors.end() && entry->first.starts_with(prefix);
+}
+
 void erase_prefixed(TensorMap& tensors, std::string_view prefix) {
   auto entry = tensors.lower_bound(prefix);
   while (entry != tensors.end() && entry->first.starts_with(prefix)) entry = tensors.erase(entry);
@@ -82,9 +87,16 @@ void erase_prefixed(TensorMap& tensors, std::string_view prefix) {
 void drop_prediction_blocks(size_t layers, size_t prediction_blocks, TensorMap& tensors) {
   if (prediction_blocks == 0) return;
   for (size_t block = 0; block < prediction_blocks; ++block) {
-    erase_prefixed(tensors, fmt::format("blk.{}.", layers + block));
+    const std::string prefix = fmt::format("blk.{}.", layers + block);
+    if (has_prefixed(tensors, prefix) && !has_prefixed(tensors, prefix + "nextn.")) {
+      fail(
+          "nextn_predict_layers makes block {} a prediction block, but it has no nextn tensors. Convert the model "
+          "again",
+          layers + block);
+    }
+    erase_prefixed(tensors, prefix);
   }
-  if (std::ranges::none_of(tensors, [](const auto& entry) { return entry.first.starts_with("blk."); })) {
+  if (!has_prefixed(tensors, "blk.")) {
     fail("this is a model's prediction block (MTP), not the model. Name the GGUF file that was published beside it");
   }
 }

@@ -121,10 +121,13 @@ void read_yarn(const Keys& keys, float factor, size_t trained_context, RopeSetti
 
 RopeSettings read_rope(const Keys& keys, const ModelSettings& settings) {
   RopeSettings rope;
-  rope.width = keys.size("rope.dimension_count", kMaxHeadDim, settings.head_dim);
-  // The default is far from Gemma's base, so a Gemma file without the key would quietly go wrong.
-  rope.base =
-      keys.number("rope.freq_base", settings.architecture == "gemma3" ? std::nullopt : std::optional(rope.base));
+  // The defaults are those of the first Llama files, which lack the keys. Other models would quietly go wrong with
+  // them.
+  const bool turns_whole_heads = !settings.architecture.starts_with("qwen35");
+  rope.width = keys.size("rope.dimension_count", kMaxHeadDim,
+                         turns_whole_heads ? std::optional(settings.head_dim) : std::nullopt);
+  const bool may_lack_base = settings.architecture == "llama" || settings.architecture == "qwen2";
+  rope.base = keys.number("rope.freq_base", may_lack_base ? std::optional(rope.base) : std::nullopt);
   rope.magnitude = keys.number("rope.scaling.attn_factor", 1);
 
   // Text has the same position on the first three axes, so however they share the pairs, this is plain RoPE.
