@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <chrono>
 
 #include "base/error.h"
@@ -11,6 +12,8 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
+constexpr size_t kLeastSnapshotDistance = 128;
+
 double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
 
 // The last token of a reply is never fed to the model, so it needs no position.
@@ -19,9 +22,14 @@ size_t token_budget(const Prompt& prompt, size_t max_tokens, size_t context) {
   return std::min(max_tokens, context - prompt.tokens.size() + 1);
 }
 
-// Feeds the rest of the prompt, with snapshots where later prompts may part from it.
+// Feeds the rest of the prompt, with snapshots where later prompts may part from it. Earlier turns of a chat that are
+// fed again may be edited too, so they get snapshots whose distances from the question double.
 std::span<const float> feed_prompt(Session& session, const Prompt& prompt, const Progress& progress) {
   const size_t reused = session.tokens().size();
+  const size_t history = std::max(prompt.tokens_before_question, reused) - reused;
+  for (size_t distance = std::bit_floor(history * 2 / 3); distance >= kLeastSnapshotDistance; distance /= 2) {
+    session.snapshot(history - distance);
+  }
   for (const size_t fork : {prompt.tokens_before_question, prompt.shared_tokens}) {
     const size_t position = std::min(fork, prompt.tokens.size() - 1);
     if (position >= reused) session.snapshot(position - reused);

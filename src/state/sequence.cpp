@@ -1,6 +1,8 @@
 #include "state/sequence.h"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
 #include "base/arithmetic.h"
 
@@ -9,6 +11,9 @@ namespace {
 
 // Kept behind a window, so that going back a few tokens needs no snapshot.
 constexpr size_t kSlack = kPageTokens;
+
+// More than a template's own opening, and less than a system message that is worth keeping.
+constexpr size_t kLeastPinnedTokens = 64;
 
 // Whether `page` holds any of the `count` positions before `end`.
 bool overlaps(size_t page, size_t end, size_t count) {
@@ -84,15 +89,19 @@ size_t Sequence::last_slot_within(size_t length) const {
   return after == slots_.begin() ? 0 : std::prev(after)->length;
 }
 
-// Drops the snapshot that leaves the smallest gap, as a share of the distance from the gap's start to the end. That
-// share is at most 1.
+// Drops the snapshot that is expected to save the fewest tokens: its gap from the one before, times the chance that a
+// rewind ends between it and the next. Going back twice as far is taken to be half as likely. The first is where new
+// chats and other prompts start, so it stays if it saves enough to matter. So does the last question's, given room.
 void Sequence::thin_snapshots(size_t newest) {
+  constexpr double kAlways = std::numeric_limits<double>::infinity();
+  const auto distance = [&](size_t i) { return static_cast<double>(snapshots_.back() - snapshots_[i] + 1); };
   const auto worth = [&](size_t i) {
-    if (snapshots_[i] == newest) return 3.0;
-    if (i == 0) return 2.0;
-    const size_t before = snapshots_[i - 1];
-    const size_t after = snapshots_[std::min(i + 1, snapshots_.size() - 1)];
-    return static_cast<double>(after - before) / static_cast<double>(snapshots_.back() - before);
+    if (snapshots_[i] == newest) return kAlways;
+    const bool is_pinned = i == 0 ? snapshots_[0] >= kLeastPinnedTokens
+                                  : i + 2 == snapshots_.size() && most_snapshots_ > kDefaultSnapshots;
+    if (is_pinned) return std::numeric_limits<double>::max();
+    const size_t gap = snapshots_[i] - (i == 0 ? 0 : snapshots_[i - 1]);
+    return static_cast<double>(gap) * std::log(distance(i) / distance(std::min(i + 1, snapshots_.size() - 1)));
   };
   size_t least = 0;
   for (size_t i = 1; i < snapshots_.size(); ++i) {

@@ -47,7 +47,7 @@ class Sequence {
   void rewind(size_t position);
 
   // Keeps what a rewind to `position` will need. It may lie ahead, so that a step need not end there. Past the limit,
-  // snapshots are thinned so that their gaps grow with their distance from the end. The earliest goes last.
+  // the one that is expected to save the least work goes.
   void snapshot(size_t position);
 
  private:

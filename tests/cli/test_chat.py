@@ -134,6 +134,15 @@ def test_recurrent_state_returns_to_any_message_and_to_the_system_prompt(chat, h
     terminal.leave()
 
 
+def test_turns_that_were_fed_again_can_be_edited(chat, hybrid):
+    terminal = chat("-c", 2048, "--temp", 0, "-n", 4, model=hybrid)
+    assert any("dropped" in terminal.say(letter * 150)[0] for letter in "ABCDEFGHIJKLMNOP")
+    terminal.enter("/edit 2\r")
+    _, reused, processed = terminal.say("")
+    assert reused > 2 * processed
+    terminal.leave()
+
+
 def test_an_edit_starts_from_the_message_and_can_be_given_up(chat, tmp_path):
     template = tmp_path / "echo.jinja"
     template.write_text(

@@ -127,6 +127,17 @@ TEST(Sequence, ThinnedSnapshotsReachBackThroughALongChat) {
   }
 }
 
+TEST(Sequence, FewSnapshotsKeepALongDocumentRatherThanTheTemplatesOpening) {
+  PagePool slots({.pages = Sequence::most_slots(3)});
+  Sequence sequence({}, 4000, 3, &slots);
+  for (const size_t tokens : {18, 2000, 40, 20, 40, 20, 40, 20}) {
+    append(sequence, tokens);
+    sequence.snapshot(sequence.length());
+  }
+  sequence.rewind(2058);
+  EXPECT_GE(sequence.length(), 2018U);
+}
+
 // Two sequences share exactly the planned slots, beside a window. A slot records the writers of all its positions.
 TEST(Sequence, EveryStepStartsFromWhatItsSequenceCommitted) {
   EXPECT_TRUE(rc::check([] {
