@@ -47,12 +47,16 @@ fs::path source_of(const File& pack) {
   return header.source.data();
 }
 
-fs::path lock_path(const fs::path& folder) {
+WritableFile open_lock(const fs::path& folder) {
   if (folder.empty()) fail("there is no cache folder. Set HOME, XDG_CACHE_HOME or TOVRIN_PACK_CACHE");
   std::error_code error;
   fs::create_directories(folder, error);
-  if (error) fail("cannot make {}: {}. Set TOVRIN_PACK_CACHE to another folder", folder.string(), error.message());
-  return folder / ".lock";
+  try {
+    if (error) fail("cannot make {}: {}", folder.string(), error.message());
+    return WritableFile(folder / ".lock");
+  } catch (const Error& failure) {
+    fail("{}. Set TOVRIN_PACK_CACHE to another folder", failure.what());
+  }
 }
 
 }  // namespace
@@ -73,7 +77,7 @@ std::string pack_file_name(const PackSource& source, std::span<const Tensor> mat
 
 bool CachedPack::is_orphan() const {
   std::error_code error;
-  return !fs::exists(source, error) && !error;
+  return !source.empty() && !fs::exists(source, error) && !error;
 }
 
 std::vector<CachedPack> list_packs(const fs::path& folder) {
@@ -97,7 +101,7 @@ void remove_pack(const fs::path& path) {
 }
 
 PackFolderLock::PackFolderLock(const fs::path& folder, const Progress& progress)
-    : folder_(folder), lock_(lock_path(folder)) {
+    : folder_(folder), lock_(open_lock(folder)) {
   while (!lock_.try_lock()) {
     if (progress) progress("waiting for another program to finish packing", 0, 0);
     std::this_thread::sleep_for(std::chrono::milliseconds(50));

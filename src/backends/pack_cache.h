@@ -47,7 +47,7 @@ struct CachedPack {
   uint64_t size_bytes = 0;
   std::filesystem::path source;  // empty if the header is damaged
 
-  bool is_orphan() const;  // its model is gone
+  bool is_orphan() const;  // it names a model that is gone
 };
 
 inline constexpr std::string_view kPackPrefix = "pack:";

@@ -41,6 +41,7 @@ struct MemoryPlan {
 struct PackPlan {
   std::filesystem::path path;  // without a folder if the user has no cache
   PackSource source;
+  size_t resident_context = 0;  // the largest with which the experts would fit in memory; 0 if there is none
 };
 
 // Everything that is decided before a weight is read.

@@ -1,12 +1,13 @@
 #include "base/mapped_file.h"
 
-#include <fcntl.h>
 #include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <csignal>
+#include <mutex>
 #include <system_error>
 
 #include "base/arithmetic.h"
@@ -15,13 +16,48 @@
 namespace tovrin {
 namespace {
 
-// The writer's arrival is announced by a signal, so we ask for one that is ignored by default.
-bool take_lease([[maybe_unused]] int descriptor) {
-#ifdef __linux__
-  return ::fcntl(descriptor, F_SETSIG, SIGURG) == 0 && ::fcntl(descriptor, F_SETLEASE, F_RDLCK) == 0;
-#else
-  return false;
-#endif
+// What the signal handler knows of a mapping. It has no other way to find them than a global.
+struct Watch {
+  std::atomic<bool> is_taken = false;
+  std::atomic<bool> has_faulted = false;
+  std::atomic<std::byte*> start = nullptr;  // set last and cleared first
+  std::atomic<size_t> bytes = 0;
+};
+
+std::array<Watch, MappedFile::kMostAtOnce> watches;
+struct sigaction earlier_bus_action;
+
+void on_bus_error(int signal, siginfo_t* info, void* context) {
+  for (Watch& watch : watches) {
+    std::byte* start = watch.start;
+    const uintptr_t offset = reinterpret_cast<uintptr_t>(info->si_addr) - reinterpret_cast<uintptr_t>(start);
+    if (start == nullptr || offset >= watch.bytes) continue;
+    watch.has_faulted = true;
+    if (::mmap(start, watch.bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED) return;
+  }
+  if ((earlier_bus_action.sa_flags & SA_SIGINFO) != 0) {
+    earlier_bus_action.sa_sigaction(signal, info, context);
+  } else {
+    ::sigaction(SIGBUS, &earlier_bus_action, nullptr);
+    ::raise(SIGBUS);
+  }
+}
+
+size_t start_watching(std::byte* start, size_t bytes) {
+  static std::once_flag installed;
+  std::call_once(installed, [] {
+    struct sigaction action{};
+    action.sa_sigaction = on_bus_error;
+    action.sa_flags = SA_SIGINFO;
+    ::sigaction(SIGBUS, &action, &earlier_bus_action);
+  });
+  const auto watch = std::ranges::find_if(watches, [](Watch& each) { return !each.is_taken.exchange(true); });
+  if (watch != watches.end()) {
+    watch->has_faulted = false;
+    watch->bytes = bytes;
+    watch->start = start;
+  }
+  return static_cast<size_t>(watch - watches.begin());
 }
 
 // Calls `use(start, bytes)` for pieces of the whole pages that hold `part`, until it returns false.
@@ -37,30 +73,27 @@ bool for_each_piece(std::span<const std::byte> part, size_t piece_bytes, const U
 
 }  // namespace
 
-MappedFile::Lease::Lease(const MappedFile& file) : mapped_(file), held_(take_lease(file.file_.descriptor())) {}
-
-MappedFile::Lease::~Lease() {
-#ifdef __linux__
-  if (held_) ::fcntl(mapped_.file_.descriptor(), F_SETLEASE, F_UNLCK);
-#endif
-}
-
-bool MappedFile::Lease::is_intact() const { return (held_ || !mapped_.has_leases_) && !mapped_.file_.was_written(); }
-
 MappedFile::MappedFile(const std::filesystem::path& path) : file_(path) {
-  has_leases_ = Lease(*this).held_;
-  if (file_.size() == 0) return;
   void* mapping = ::mmap(nullptr, file_.size(), PROT_READ, MAP_SHARED, file_.descriptor(), 0);
   if (mapping == MAP_FAILED) {
     const std::string reason = std::generic_category().message(errno);
     fail("cannot map {}: {}", path.string(), reason);
   }
   data_ = static_cast<std::byte*>(mapping);
+  watch_ = start_watching(data_, file_.size());
+  if (watch_ == kMostAtOnce) {
+    ::munmap(data_, file_.size());
+    fail("cannot map {}: {} files are mapped already", path.string(), kMostAtOnce);
+  }
 }
 
 MappedFile::~MappedFile() {
-  if (data_ != nullptr) ::munmap(data_, file_.size());
+  watches[watch_].start = nullptr;
+  watches[watch_].is_taken = false;
+  ::munmap(data_, file_.size());
 }
+
+bool MappedFile::is_intact() const { return !watches[watch_].has_faulted && !file_.was_written(); }
 
 bool MappedFile::is_resident([[maybe_unused]] std::span<const std::byte> part) {
 #ifdef __linux__

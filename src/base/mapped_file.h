@@ -8,28 +8,12 @@
 
 namespace tovrin {
 
-// A file that the system pages in and out. Touching a page that the file has lost, or that the disk cannot give, would
-// raise SIGBUS. So bytes are touched only under a Lease, and only once they are resident.
+// A file that the system pages in and out. Touching a page that the file has lost, or that the disk cannot give, raises
+// SIGBUS. The first MappedFile installs a handler that turns the whole mapping into zeros instead, and passes other
+// faults on. So what was read counts only if is_intact() holds afterwards.
 class MappedFile {
  public:
-  // Makes a program that wants to write to the file wait, for as long as the system allows (45 s on Linux). Where there
-  // are no leases, as on some network file systems, it still sees changes made before it was taken.
-  class Lease {
-   public:
-    explicit Lease(const MappedFile& file);
-    Lease(const Lease&) = delete;
-    Lease& operator=(const Lease&) = delete;
-    ~Lease();
-
-    // Whether the file is as it was when it was mapped, and nobody has it open for writing.
-    bool is_intact() const;
-
-   private:
-    friend class MappedFile;
-
-    const MappedFile& mapped_;
-    bool held_;
-  };
+  static constexpr size_t kMostAtOnce = 64;
 
   explicit MappedFile(const std::filesystem::path& path);
   MappedFile(const MappedFile&) = delete;
@@ -39,6 +23,9 @@ class MappedFile {
   const File& file() const { return file_; }
   std::byte* data() const { return data_; }  // read-only
 
+  // Whether the mapping still shows the file as it was opened.
+  bool is_intact() const;
+
   // These take a part of the mapping, and are safe to call from several threads.
   static bool is_resident(std::span<const std::byte> part);
   static void start_reading(std::span<const std::byte> part);
@@ -47,7 +34,7 @@ class MappedFile {
  private:
   File file_;
   std::byte* data_ = nullptr;
-  bool has_leases_ = false;
+  size_t watch_ = 0;  // its place in the signal handler's list
 };
 
 }  // namespace tovrin

@@ -25,7 +25,7 @@ struct ModelOptions {
   size_t outputs = 1;    // rows of logits in a step
   size_t sequences = 1;  // sessions at a time
   std::optional<uint64_t> memory_bytes;         // instead of what the system says is available
-  size_t snapshots = 0;                         // that each session keeps; 0 for as many as 512 MiB hold, from 3 to 16
+  size_t snapshots = 0;                         // that each session keeps; 0 for 3 to 16, as memory allows
   WeightFormat key_format = WeightFormat::F16;  // of the attention cache: F16 or Q8_0
   WeightFormat value_format = WeightFormat::F16;
   std::filesystem::path pack_folder;  // for experts that do not fit in memory; empty for the user's cache

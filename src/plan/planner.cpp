@@ -1,6 +1,7 @@
 #include "plan/planner.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/arithmetic.h"
 #include "base/string_utils.h"
@@ -15,7 +16,7 @@ namespace {
 constexpr size_t kLeastDefaultContext = 4096;
 constexpr size_t kLeastAdvisedContext = 256;
 constexpr size_t kSmallBatch = 64;
-constexpr uint64_t kSnapshotBudgetBytes = uint64_t{512} << 20;
+constexpr uint64_t kMostExtraSnapshotBytes = uint64_t{768} << 20;
 constexpr size_t kMostDefaultSnapshots = 16;
 
 void check_range(std::string_view what, size_t value, size_t most) {
@@ -29,13 +30,12 @@ uint64_t slot_bytes(const Graph& graph, const Backend& backend) {
 }
 
 // A snapshot holds on to a slot and to the pages of each window.
-size_t default_snapshots(const Graph& graph, const Backend& backend, size_t sequences) {
+uint64_t snapshot_bytes(const Graph& graph, const Backend& backend) {
   uint64_t bytes = slot_bytes(graph, backend);
   for (const AttentionState& state : graph.states) {
     bytes += backend.page_bytes(state) * ceil_div(std::min(graph.windows[state.pool], kMaxContext), kPageTokens);
   }
-  return std::clamp<size_t>(kSnapshotBudgetBytes / sequences / std::max<uint64_t>(bytes, 1),
-                            Sequence::kDefaultSnapshots, kMostDefaultSnapshots);
+  return bytes;
 }
 
 enum class Experts { kResident, kMapped };
@@ -99,33 +99,51 @@ size_t largest_context(const Graph& graph, const Backend& backend, const DeviceP
   return context_at(fitting);
 }
 
+// Starts from the least context and snapshots that we would choose, and gives spare memory to those that were not asked
+// for. Mapped experts need that memory too, and keep most of it.
+Plan plan_with_defaults(const Graph& graph, const Backend& backend, const DeviceProfile& device,
+                        const PlanRequest& request, Experts experts) {
+  const size_t trained_context = std::min(request.trained_context, kMaxContext);
+  StepLimits limits = request.limits;
+  if (request.limits.context == 0) limits.context = std::min(trained_context, kLeastDefaultContext);
+  if (request.limits.snapshots == 0) limits.snapshots = Sequence::kDefaultSnapshots;
+  check_range("the context", limits.context, kMaxContext);
+  check_range("the number of snapshots", limits.snapshots, kMaxSnapshots);
+  Plan least = plan_memory(graph, backend, device, limits, experts);
+  if (!least.fits()) return least;
+
+  const uint64_t spare = (device.memory_bytes - least.memory.total_bytes()) / (least.memory.mapped_bytes > 0 ? 4 : 1);
+  if (request.limits.snapshots == 0) {
+    const uint64_t each = std::max<uint64_t>(limits.sequences * snapshot_bytes(graph, backend), 1);
+    limits.snapshots += std::min(spare / 4, kMostExtraSnapshotBytes) / each;
+    limits.snapshots = std::min(limits.snapshots, kMostDefaultSnapshots);
+  }
+  if (request.limits.context == 0) {
+    DeviceProfile share = device;
+    share.memory_bytes = least.memory.total_bytes() + spare;
+    const size_t step = std::exchange(limits.context, trained_context);
+    limits.context = std::max(step, largest_context(graph, backend, share, limits, experts, step));
+  }
+  return plan_memory(graph, backend, device, limits, experts);
+}
+
 }  // namespace
 
 Plan make_plan(const Graph& graph, const Backend& backend, const PlanRequest& request) {
   DeviceProfile device = backend.profile();
   device.memory_bytes = request.memory_bytes.value_or(device.memory_bytes);
+  check_range("the batch", request.limits.batch, kMaxBatch);
+  check_range("the number of outputs", request.limits.outputs, kMaxBatch);
+  check_range("the number of sequences", request.limits.sequences, kMaxSequences);
 
-  StepLimits limits = request.limits;
-  if (request.limits.context == 0) limits.context = std::min(request.trained_context, kMaxContext);
-  check_range("the context", limits.context, kMaxContext);
-  check_range("the batch", limits.batch, kMaxBatch);
-  check_range("the number of outputs", limits.outputs, kMaxBatch);
-  check_range("the number of sequences", limits.sequences, kMaxSequences);
-  if (limits.snapshots == 0) limits.snapshots = default_snapshots(graph, backend, limits.sequences);
-  check_range("the number of snapshots", limits.snapshots, kMaxSnapshots);
-
-  const auto plan_with = [&](Experts experts) {
-    StepLimits chosen = limits;
-    if (request.limits.context == 0) {
-      const size_t least = std::min(limits.context, kLeastDefaultContext);
-      chosen.context = std::max(least, largest_context(graph, backend, device, limits, experts, least));
+  Plan plan = plan_with_defaults(graph, backend, device, request, Experts::kResident);
+  if (!plan.fits() && request.source && backend.can_map_experts()) {
+    const StepLimits limits = plan.limits;
+    plan = plan_with_defaults(graph, backend, device, request, Experts::kMapped);
+    if (plan.memory.mapped_bytes > 0) {
+      plan.pack = {request.pack_folder / pack_file_name(*request.source, graph.matrices), *request.source,
+                   largest_context(graph, backend, device, limits, Experts::kResident, kLeastAdvisedContext)};
     }
-    return plan_memory(graph, backend, device, chosen, experts);
-  };
-  Plan plan = plan_with(Experts::kResident);
-  if (!plan.fits() && request.source && backend.can_map_experts()) plan = plan_with(Experts::kMapped);
-  if (plan.memory.mapped_bytes > 0) {
-    plan.pack = {request.pack_folder / pack_file_name(*request.source, graph.matrices), *request.source};
   }
   plan.kernels = choose_kernels(graph, backend.kernels(), device.features, plan.limits);
   return plan;
@@ -148,6 +166,10 @@ std::string explain_shortfall(const Graph& graph, const Backend& backend, const 
   limits.batch = std::min(limits.batch, kSmallBatch);
   if (const size_t context = largest_context(graph, backend, plan.device, limits, experts, kLeastAdvisedContext)) {
     return fmt::format("{}. It fits with -c {} -b {}", figures, context, limits.batch);
+  }
+  limits.snapshots = 1;
+  if (const size_t context = largest_context(graph, backend, plan.device, limits, experts, kLeastAdvisedContext)) {
+    return fmt::format("{}. It fits with -c {} -b {} --snapshots 1", figures, context, limits.batch);
   }
   const bool has_float_weights =
       std::ranges::all_of(graph.matrices, [](const Tensor& matrix) { return format_info(matrix.format).is_float(); });

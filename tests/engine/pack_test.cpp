@@ -27,7 +27,7 @@ class Pack : public testing::Test {
 
   // With one byte less than the model needs to be resident.
   ModelOptions tight(const Checkpoint& model, size_t batch = 16) {
-    ModelOptions options{.threads = 3, .context = 64, .batch = batch, .outputs = batch};
+    ModelOptions options{.threads = 3, .context = 64, .batch = batch, .outputs = batch, .snapshots = 3};
     options.memory_bytes = plan_model(model, options).memory.total_bytes() - 1;
     options.pack_folder = folder.path() / "packs";
     options.notify = [this](std::string_view note) {
@@ -79,6 +79,22 @@ TEST_F(Pack, IsPlannedOnlyWhenItIsNeeded) {
   EXPECT_EQ(memory.mapped_bytes, expert_bytes * 3 * 4);
   EXPECT_EQ(memory.paging_bytes, expert_bytes * 3);
   EXPECT_FALSE(exists(path.parent_path()));
+}
+
+TEST_F(Pack, DefaultsLeaveMemoryToTheExperts) {
+  ModelShape shape = hybrid_shape();
+  shape.experts.count = 256;
+  Checkpoint model = checkpoint_of(shape);
+  model.settings.trained_context = 1 << 20;
+  const auto plan_within = [&](uint64_t bytes, size_t context = 0) {
+    return plan_model(model, {.context = context, .batch = 1, .memory_bytes = bytes});
+  };
+  const uint64_t least = plan_model(model, {.context = 4096, .batch = 1, .snapshots = 3}).memory.total_bytes();
+  EXPECT_FALSE(plan_within(least).pack);
+  EXPECT_EQ(plan_within(least, 8192).pack.value().resident_context, 4096U);
+
+  const MemoryPlan paged = plan_within(least - 1).memory;
+  EXPECT_GT(least - paged.total_bytes() + paged.paging_bytes, paged.mapped_bytes * 7 / 10);
 }
 
 TEST_F(Pack, WhatStillDoesNotFitIsRefusedWithFigures) {
@@ -149,7 +165,14 @@ TEST_F(Pack, SurvivesDamageAndRemovalWhileItIsMapped) {
   EXPECT_EQ(repairs.size(), 2U);
 }
 
-#ifdef __linux__
+TEST_F(Pack, IsKeptIfAWriteChangedNothing) {
+  const std::shared_ptr<Model> model = mapped();
+  EXPECT_TRUE(is_right(model));
+  last_write_time(path, last_write_time(path) + std::chrono::seconds(1));
+  EXPECT_TRUE(is_right(model));
+  EXPECT_THAT(repairs, IsEmpty());
+}
+
 TEST_F(Pack, SurvivesTruncationInMidStep) {
   const std::shared_ptr<Model> model = mapped();
   std::atomic<int> passes = 0;
@@ -167,7 +190,6 @@ TEST_F(Pack, SurvivesTruncationInMidStep) {
   EXPECT_TRUE(is_right(model));
   EXPECT_EQ(repairs.size(), 30U);
 }
-#endif
 
 TEST_F(Pack, ARepairRefusesASourceThatHasChanged) {
   bool has_changed = false;
@@ -206,7 +228,7 @@ TEST_F(Pack, AWriterWaitsForTheLock) {
 TEST_F(Pack, MakingRoomRemovesOnlyLitterAndOrphans) {
   mapped();
   const fs::path litter = folder.write("packs/.tovrin-0123abcd.tmp", "left by a kill");
-  const fs::path foreign = folder.write("packs/pack-0123456789abcdef0123.pack", "another program's");
+  const fs::path foreign = folder.write("packs/photos-2024010112000000.pack", "another program's");
   const PackFolderLock lock(path.parent_path(), {});
   const fs::path next = path.parent_path() / "next";
   EXPECT_THAT(error_of([&] { lock.make_room(next, uint64_t{1} << 60); }),

@@ -50,6 +50,15 @@ void drop_wrong_sets(std::vector<InstructionSet>& sets, const Graph& graph, cons
   }
 }
 
+std::string explain_mapping(const Plan& plan) {
+  const size_t context = plan.pack->resident_context;
+  return fmt::format(
+      "the model does not fit in the {} of memory available, so its {} of experts are read from {} as they are "
+      "needed{}",
+      format_bytes(plan.device.memory_bytes), format_bytes(plan.memory.mapped_bytes), plan.pack->path.string(),
+      context > 0 ? fmt::format(". It would fit with -c {}", context) : "");
+}
+
 class CpuExecutor final : public Executor {
  public:
   CpuExecutor(const Graph& graph, const Plan& plan, const Backend& backend, std::span<const Routine> routines,
@@ -107,12 +116,7 @@ class CpuBackend final : public Backend {
   MachineLimits measure_limits() const override { return cpu::measure_limits(kernels_, profile_.threads); }
 
   std::unique_ptr<Executor> load(const Graph& graph, const Plan& plan, const Progress& progress) const override {
-    if (plan.pack && notify_) {
-      notify_(fmt::format(
-          "the model does not fit in the {} of memory available, so its {} of experts are read from {} as they are "
-          "needed",
-          format_bytes(plan.device.memory_bytes), format_bytes(plan.memory.mapped_bytes), plan.pack->path.string()));
-    }
+    if (plan.pack && notify_) notify_(explain_mapping(plan));
     return std::make_unique<CpuExecutor>(graph, plan, *this, table_.routines, progress, notify_);
   }
 

@@ -19,6 +19,9 @@ constexpr uint32_t kContainerVersion = 1;
 // Packed in memory, then written and synced: unwritten pages cannot be dropped, and memory is short.
 constexpr size_t kWriteBytes = size_t{64} << 20;
 
+// Within one op. One change to the file can take two: opening it again, and then writing it.
+constexpr size_t kMostRepairs = 4;
+
 static_assert(sizeof(PackHeader) == 8192, "no padding, and experts that start on cache lines");
 
 // Of the source's files and the stacks' shapes. A row of each stack stands for the code that reads and converts it.
@@ -55,18 +58,18 @@ ExpertPack::ExpertPack(std::span<const Tensor> matrices, const Plan& plan, Threa
       experts_.push_back({hashes_at_, bytes});
   }
   chosen_.reserve(experts_.size());
-  if (open() != Found::kSound) open_or_write(progress, nullptr);
+  if (open() != Found::kSound) open_or_write(progress);
 }
 
-// Changes nothing unless the file is sound.
+// Maps the file if all but its experts are sound. Nothing may be mapped yet.
 ExpertPack::Found ExpertPack::open() {
+  const std::filesystem::path& path = plan_.pack->path;
   std::error_code error;
-  if (!is_regular_file(plan_.pack->path, error)) return Found::kNothing;
-  auto mapped = std::make_unique<MappedFile>(plan_.pack->path);
-  const File& file = mapped->file();
-  PackHeader header;
+  if (!is_regular_file(path, error)) return Found::kNothing;
   std::vector<uint64_t> hashes(experts_.size() + 1);
   try {
+    const File file(path);
+    PackHeader header;
     file.read(0, std::as_writable_bytes(std::span(&header, 1)));
     if (header.magic == header_.magic && header != header_) return Found::kStale;
     if (header != header_ || file.size() != file_bytes()) return Found::kDamaged;
@@ -74,22 +77,27 @@ ExpertPack::Found ExpertPack::open() {
   } catch (const Error&) {
     return Found::kDamaged;
   }
-  if (hashes.back() != hash_bytes(std::as_bytes(std::span(hashes).first(experts_.size())), header.key)) {
+  if (hashes.back() != hash_bytes(std::as_bytes(std::span(hashes).first(experts_.size())), header_.key)) {
     return Found::kDamaged;
   }
-  if (file_ && hashes != hashes_) fail("{} has changed since it was loaded", plan_.pack->source.path.string());
+  if (!hashes_.empty() && hashes != hashes_)
+    fail("{} has changed since it was loaded", plan_.pack->source.path.string());
 
+  auto mapped = std::make_unique<MappedFile>(path);
+  if (mapped->file().size() != file_bytes()) return Found::kDamaged;
   file_ = std::move(mapped);
   hashes_ = std::move(hashes);
   for (Expert& expert : experts_) expert.is_checked = false;
   return Found::kSound;
 }
 
-// Another process may have written a sound file while we waited for the lock.
-void ExpertPack::open_or_write(const Progress& progress, const File* damaged) {
+// A file that is still mapped has a wrong expert. Another process may have replaced it while we waited for the lock.
+void ExpertPack::open_or_write(const Progress& progress) {
   const std::filesystem::path& path = plan_.pack->path;
   const PackFolderLock lock(path.parent_path(), progress);
-  const Found found = damaged != nullptr && damaged->is_at(path) ? Found::kDamaged : open();
+  const bool is_known_bad = file_ && file_->file().is_at(path);
+  file_.reset();  // or the disk could not give its room to the new one
+  const Found found = is_known_bad ? Found::kDamaged : open();
   if (found == Found::kSound) return;
   if (notify_ && found != Found::kNothing) {
     notify_(fmt::format("{} is {}, and is being written again", path.string(),
@@ -168,12 +176,14 @@ bool ExpertPack::fetch_chosen() {
   return sound;
 }
 
-void ExpertPack::repair(bool repaired_before) {
-  if (repaired_before) {
+// A file that has been written to may have kept its bytes, so it is opened again and the hashes decide.
+void ExpertPack::repair(size_t repairs_so_far) {
+  if (repairs_so_far == kMostRepairs) {
     fail("{} was damaged again as soon as it was repaired. Check the disk, and what else writes there",
          plan_.pack->path.string());
   }
-  open_or_write({}, &file_->file());
+  if (file_ && !file_->is_intact()) file_.reset();
+  if (file_ || open() != Found::kSound) open_or_write({});
 }
 
 }  // namespace tovrin::cpu

@@ -22,14 +22,17 @@ class ExpertPack {
   ExpertPack(std::span<const Tensor> matrices, const Plan& plan, ThreadPool& threads, const Progress& progress,
              Notify notify);
 
-  // Brings the experts in `choices` (see ops::Route) into memory, and calls `use` while they are safe to read. If the
-  // file has been damaged, it is written again first. Otherwise, allocates nothing.
+  // Brings the experts in `choices` (see ops::Route) into memory, and calls `use`. If the file turns out damaged, even
+  // meanwhile, it is repaired and `use` is called again. Otherwise, allocates nothing.
   template <typename Use>
   void with_chosen(const ops::Experts& op, std::span<const float> choices, const Use& use) {
     list_chosen(op, choices);
-    for (bool repaired = false;; repaired = true) {
-      if (const MappedFile::Lease lease(*file_); lease.is_intact() && fetch_chosen()) return use();
-      repair(repaired);
+    for (size_t repairs = 0;; ++repairs) {
+      if (file_ && fetch_chosen()) {
+        use();
+        if (file_->is_intact()) return;
+      }
+      repair(repairs);
     }
   }
 
@@ -56,11 +59,11 @@ class ExpertPack {
   size_t file_bytes() const { return hashes_at_ + (experts_.size() + 1) * sizeof(uint64_t); }
 
   Found open();
-  void open_or_write(const Progress& progress, const File* damaged);
+  void open_or_write(const Progress& progress);
   void write(const Progress& progress) const;
   void list_chosen(const ops::Experts& op, std::span<const float> choices);
   bool fetch_chosen();
-  void repair(bool repaired_before);
+  void repair(size_t repairs_so_far);
 
   std::span<const Tensor> matrices_;
   const Plan& plan_;
@@ -72,7 +75,7 @@ class ExpertPack {
   size_t hashes_at_ = sizeof(PackHeader);
   std::vector<uint64_t> hashes_;
   std::vector<size_t> chosen_;
-  std::unique_ptr<MappedFile> file_;
+  std::unique_ptr<MappedFile> file_;  // null after a repair that failed
 };
 
 }  // namespace tovrin::cpu
