@@ -24,9 +24,7 @@ struct QuantizedLoops {
   // Asks for a slice of every tile, a line from each tile in turn: requests that come in bursts get less of the
   // memory's bandwidth. Formats with codebooks read their blocks out of order, and so ask a block earlier.
   struct Prefetcher {
-    static constexpr size_t kDistance = kSlices == 1            ? 512
-                                        : Format::kReadsInOrder ? 1024
-                                                                : 512 + Packed::kBytes;  // tuned on Zen 3
+    static constexpr size_t kDistance = Format::kReadsInOrder ? 1024 : 512 + Packed::kBytes;  // tuned on Zen 3 and 5
     static constexpr size_t kShareBytes = kSliceBytes / kTaskVectors;
     size_t streams[kTaskTiles];
     size_t step;
