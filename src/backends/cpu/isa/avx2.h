@@ -103,8 +103,9 @@ struct Avx2Primitives {
       take(kCount - 1, word >> 8 * sizeof(Index));
     }
     TOVRIN_UNROLL
-    for (size_t i = 0; i < kCount; ++i)
-      entries[i] = __builtin_shufflevector(halves[0][i], halves[1][i], 0, 1, 2, 3, 4, 5, 6, 7);
+    for (size_t i = 0; i < kCount; ++i) {
+      entries[i] = Words(_mm256_set_m128i(__m128i(halves[1][i]), __m128i(halves[0][i])));
+    }
   }
 
   template <typename Index>

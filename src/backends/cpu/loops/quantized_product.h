@@ -22,25 +22,33 @@ struct QuantizedLoops {
   static constexpr size_t kSliceBytes = Packed::kBytes / kSlices;
 
   // Asks for a slice of every tile, a line from each tile in turn: requests that come in bursts get less of the
-  // memory's bandwidth. Formats with codebooks read their blocks out of order, and so ask a block earlier.
+  // memory's bandwidth. Formats with codebooks read their blocks out of order, and so ask a block earlier. Instructions
+  // limit them rather than memory, so each tile simply asks for its own lines.
   struct Prefetcher {
     static constexpr size_t kDistance = Format::kReadsInOrder ? 1024 : 512 + Packed::kBytes;  // tuned on Zen 3 and 5
     static constexpr size_t kShareBytes = kSliceBytes / kTaskVectors;
     size_t streams[kTaskTiles];
     size_t step;
+    size_t tile_stride;
 
-    explicit Prefetcher(const MatmulTask& task) : step(kSliceBytes / (task.tile_count * kPerTile)) {
+    explicit Prefetcher(const MatmulTask& task)
+        : step(kSliceBytes / (task.tile_count * kPerTile)), tile_stride(task.tile_stride) {
       for (size_t i = 0; i < kTaskTiles; ++i) {
         streams[i] = kDistance + i % task.tile_count * task.tile_stride + i / task.tile_count * kShareBytes;
       }
     }
 
     // The share of one vector of rows.
-    TOVRIN_INLINE void fetch(const std::byte* slice, size_t vector) const {
-      TOVRIN_UNROLL
-      for (size_t at = 0; at < kShareBytes; at += 64) {
+    TOVRIN_INLINE void fetch(const std::byte* slice, size_t tile, size_t part) const {
+      if constexpr (Format::kReadsInOrder) {
         TOVRIN_UNROLL
-        for (const size_t stream : streams) __builtin_prefetch(slice + vector * step + stream + at);
+        for (size_t at = 0; at < kShareBytes; at += 64) {
+          TOVRIN_UNROLL
+          for (const size_t stream : streams) __builtin_prefetch(slice + (tile * kPerTile + part) * step + stream + at);
+        }
+      } else if (part == 0) {
+        TOVRIN_UNROLL
+        for (size_t at = 0; at < kSliceBytes; at += 64) __builtin_prefetch(slice + tile * tile_stride + kDistance + at);
       }
     }
   };
@@ -93,7 +101,8 @@ struct QuantizedLoops {
           V::forget_memory();
           TOVRIN_UNROLL
           for (size_t part = 0; part < kPerTile; ++part) {
-            ahead.fetch(blocks + slice * kSliceBytes, tile * kPerTile + part);
+            ahead.fetch(blocks + slice * kSliceBytes, tile, part);
+            if constexpr (!Format::kReadsInOrder) V::forget_memory();  // look-ups leave no registers for the inputs
             const size_t v = tile * kPerTile + part;
             Words codes[kSliceQuads];
             expand({block, part, wide[v]}, slice, codes);
