@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Race engines that take llama-bench's flags, in alternating rounds, and print medians and ratios.
 
-The first engine is the one judged: its ratio is over the fastest other engine, round by round,
-so the figure holds when the machine's speed drifts.
+The first engine is the one judged: its ratio is over the other engine that comes closest, and is the median of
+the rounds' ratios, so the figure holds when the machine's speed drifts.
 
     race.py -m gemma.gguf -t 2 "tovrin=build/tovrin bench" "llama.cpp=llama-bench -fa on" "ik=ik/llama-bench -rtr 1"
 
@@ -83,9 +83,10 @@ def main() -> None:
         medians = {name: statistics.median(speeds[name][test] for speeds in rounds) for name in engines}
         line = f"{test:14}" + "  ".join(f"{name} {speed:.2f}" for name, speed in medians.items())
         if others:
-            fastest = max(others, key=medians.__getitem__)
-            ratios[test] = statistics.median(speeds[judged][test] / speeds[fastest][test] for speeds in rounds)
-            line += f"  {ratios[test]:.2f}x {fastest}"
+            by_round = {name: [speeds[judged][test] / speeds[name][test] for speeds in rounds] for name in others}
+            closest, each = min(by_round.items(), key=lambda entry: statistics.median(entry[1]))
+            ratios[test] = statistics.median(each)
+            line += f"  {ratios[test]:.2f}x {closest} ({min(each):.2f} to {max(each):.2f})"
         print(line)
     sys.exit(any(ratios[test] < float(least) for test, least in (need.split("=") for need in args.need)))
 
