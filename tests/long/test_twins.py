@@ -62,8 +62,6 @@ def test_quantised_weights_are_as_close_as_in_llama_cpp(our_logits, tmp_path, mo
     exact = peer_logits(dequantised(path))
     reference = error(our_logits(path, TOKENS, "--device", "reference"), exact)
     ours, theirs = error(our_logits(path, TOKENS), exact), error(peer_logits(path), exact)
-    print(
-        f"{model} {weights}: reference {reference:.1e}, cpu {ours:.4f}, llama.cpp {theirs:.4f}, ratio {ours / theirs:.2f}"
-    )
+    print(f"{model} {weights}: reference {reference:.1e}, cpu {ours:.4f}, llama.cpp {theirs:.4f}")
     assert reference < FLOAT_TOLERANCE
     assert ours < 1.25 * theirs
