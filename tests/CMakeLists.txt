@@ -13,6 +13,11 @@ foreach(name base quant tokenizer jinja chat sampling formats hub state backends
 endforeach()
 target_link_libraries(backends_test PRIVATE tovrin_plan)  # an executor needs a plan
 
+# The longest by far, so it runs in two halves.
+add_test(NAME backends_rest COMMAND backends_test --gtest_brief=1)
+set_property(TEST backends APPEND PROPERTY ENVIRONMENT GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX=0)
+set_property(TEST backends_rest PROPERTY ENVIRONMENT RC_PARAMS=seed=1 GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX=1)
+
 # Instrumented code needs its runtime, which needs an operating system.
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND NOT TOVRIN_SANITIZE
    AND NOT TOVRIN_FUZZERS)

@@ -8,7 +8,7 @@
 namespace tovrin::cpu {
 namespace {
 
-struct Avx2 : Avx2Primitives<Avx2> {};
+struct Avx2 : Avx2Primitives<struct ThisFile> {};
 
 }  // namespace
 

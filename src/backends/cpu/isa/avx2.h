@@ -7,8 +7,8 @@
 
 namespace tovrin::cpu {
 
-// `Derived` is local to the file that compiles these, and gives each instruction set its own copy.
-template <class Derived>
+// `Local` is a type of the file that compiles these, and gives each instruction set its own copy.
+template <class Local>
 struct Avx2Primitives {
   static constexpr size_t kLanes = 8;
   static constexpr size_t kFloatRows = 6;

@@ -9,7 +9,7 @@
 namespace tovrin::cpu {
 namespace {
 
-struct HalfWidth : Avx2Primitives<HalfWidth> {};
+using HalfWidth = Avx2Primitives<struct ThisFile>;
 
 struct Avx512 {
   static constexpr size_t kLanes = 16;

@@ -8,7 +8,7 @@
 namespace tovrin::cpu {
 namespace {
 
-struct AvxVnni : Avx2Primitives<AvxVnni> {
+struct AvxVnni : Avx2Primitives<struct ThisFile> {
   static constexpr bool kWideSums = true;
 
   TOVRIN_INLINE static Words add_products(Words sums, Words codes, Words inputs) {
