@@ -11,8 +11,12 @@
 
 #define TOVRIN_INLINE [[gnu::always_inline]] inline
 #define TOVRIN_INLINE_LAMBDA __attribute__((always_inline))
-#define TOVRIN_UNROLL _Pragma("GCC unroll 16")
 #define TOVRIN_NO_UNROLL _Pragma("GCC unroll 1")
+#ifdef TOVRIN_SANITIZED  // Unrolled with their checks, the kernels take minutes to compile.
+#define TOVRIN_UNROLL
+#else
+#define TOVRIN_UNROLL _Pragma("GCC unroll 16")
+#endif
 
 namespace tovrin::cpu {
 
