@@ -1,7 +1,7 @@
 """A real model against transformers in fp32, and its quantised files beside llama.cpp. Add -s to see the figures.
 
-The comparison with llama.cpp needs llama-cpp-python, and SMOLLM2_GGUFS naming a folder with smollm2-Q8_0.gguf,
-smollm2-Q4_0.gguf and smollm2-Q4_K_M.gguf from llama-quantize.
+The comparison with llama.cpp needs llama-cpp-python, and SMOLLM2_GGUFS naming a folder with smollm2-QUANT.gguf from
+llama-quantize, for each of QUANTS.
 """
 
 import os
@@ -15,6 +15,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 LENGTH = 512
+QUANTS = ["Q8_0", "Q5_K_M", "Q5_1", "Q4_K_M", "Q4_1", "Q4_0", "IQ4_NL", "IQ4_XS", "Q3_K_M"]
 TOPICS = ("execmodel", "objects", "exceptions", "debugger")  # prose from Python's manual
 
 
@@ -57,7 +58,7 @@ def test_bits_depend_on_neither_threads_nor_batch(passages, our_logits, quantize
 
 
 @pytest.mark.skipif("SMOLLM2_GGUFS" not in os.environ, reason="SMOLLM2_GGUFS names no folder")
-@pytest.mark.parametrize("quant", ["Q8_0", "Q4_0", "Q4_K_M"])
+@pytest.mark.parametrize("quant", QUANTS)
 def test_quantised_weights_are_as_close_as_in_llama_cpp(passages, our_logits, quant):
     from llama_cpp import Llama
 
