@@ -10,7 +10,7 @@ set_target_properties(kernel_image PROPERTIES UNITY_BUILD OFF LINK_DEPENDS ${CMA
 target_include_directories(kernel_image PRIVATE $<TARGET_PROPERTY:tovrin_backends,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(kernel_image PRIVATE $<TARGET_FILE:tovrin_backends> $<TARGET_FILE:tovrin_quant> gcc)
 add_dependencies(kernel_image tovrin_backends)
-target_link_options(kernel_image PRIVATE -nostdlib -static -no-pie -T${CMAKE_CURRENT_SOURCE_DIR}/image.ld
+target_link_options(kernel_image PRIVATE -nostdlib -static -T${CMAKE_CURRENT_SOURCE_DIR}/image.ld
                     LINKER:--unresolved-symbols=ignore-all,--build-id=none)
 
 add_custom_command(TARGET kernel_image POST_BUILD COMMAND ${CMAKE_OBJCOPY} -O binary kernel_image disk.bin
