@@ -35,7 +35,8 @@ endif()
 file(GLOB isa_sources CONFIGURE_DEPENDS backends/cpu/isa/*.cpp)
 set_property(SOURCE ${isa_sources} APPEND PROPERTY COMPILE_OPTIONS $<IF:$<CONFIG:Release>,-O3,-O2>)
 if(TOVRIN_SANITIZE)
-  set_property(SOURCE ${isa_sources} APPEND PROPERTY COMPILE_OPTIONS -O1 -DTOVRIN_SANITIZED)
+  set_property(SOURCE ${isa_sources} APPEND PROPERTY COMPILE_OPTIONS -O1 -DTOVRIN_SANITIZED
+               $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)  # It cannot follow loops that stay rolled.
 endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   function(tovrin_instruction_set name)
