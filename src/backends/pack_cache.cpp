@@ -21,17 +21,6 @@ constexpr std::string_view kPackExtension = ".pack";
 // Other programs should not find the disk full because of a cache.
 constexpr uint64_t kSpareDiskBytes = uint64_t{256} << 20;
 
-std::vector<fs::path> entries_of(const fs::path& folder) {
-  std::vector<fs::path> paths;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
-       entry.increment(error)) {
-    paths.push_back(entry->path());
-  }
-  std::ranges::sort(paths);
-  return paths;
-}
-
 // Another program's file may have the same extension, so it takes the hash at the end of the name as well.
 bool has_pack_name(const fs::path& path) {
   const std::string stem = path.stem().string();
@@ -82,7 +71,8 @@ bool CachedPack::is_orphan() const {
 
 std::vector<CachedPack> list_packs(const fs::path& folder) {
   std::vector<CachedPack> packs;
-  for (const fs::path& path : entries_of(folder)) {
+  std::error_code ignored;
+  for (const fs::path& path : list_folder(folder, ignored)) {
     if (!has_pack_name(path)) continue;
     try {
       const File file(path);
@@ -114,7 +104,7 @@ void PackFolderLock::make_room(const fs::path& pack, uint64_t bytes) const {
   for (const CachedPack& other : list_packs(folder_)) {
     if (other.is_orphan()) fs::remove(other.path, ignored);
   }
-  for (const fs::path& path : entries_of(folder_)) {
+  for (const fs::path& path : list_folder(folder_, ignored)) {
     if (OutputFile::is_temporary(path)) fs::remove(path, ignored);
   }
 

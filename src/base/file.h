@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <span>
 #include <string>
+#include <vector>
 
 namespace tovrin {
 
@@ -42,6 +43,10 @@ class File {
   int descriptor_;
   FileStamp stamp_;
 };
+
+// Sorted. The second gives what it could read, instead of throwing.
+std::vector<std::filesystem::path> list_folder(const std::filesystem::path& folder);
+std::vector<std::filesystem::path> list_folder(const std::filesystem::path& folder, std::error_code& error);
 
 // The bytes of a file or pipe, refusing more than `limit_bytes`.
 std::string read_file(const std::filesystem::path& path, uint64_t limit_bytes);

@@ -95,18 +95,6 @@ bool path_exists(const fs::path& path) {
   return fs::exists(path, ignored);
 }
 
-std::vector<fs::path> list_folder(const fs::path& folder) {
-  std::vector<fs::path> files;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
-       entry.increment(error)) {
-    files.push_back(entry->path());
-  }
-  if (error) fail("cannot read {}: {}", folder.string(), error.message());
-  std::ranges::sort(files);
-  return files;
-}
-
 void fail_missing_shard(const fs::path& path) {
   fail("{} is missing. The model is split into several files: download all of them into one folder", path.string());
 }

@@ -20,9 +20,8 @@ struct ModelLocation {
 // .safetensors file that is read with such a folder. A Hugging Face folder has config.json or tokenizer.json.
 ModelLocation locate_model(const std::filesystem::path& path);
 
-// Unlike std::filesystem's own functions, these throw nothing but Error.
+// Unlike std::filesystem's own functions, this does not throw.
 bool path_exists(const std::filesystem::path& path);
-std::vector<std::filesystem::path> list_folder(const std::filesystem::path& folder);  // sorted
 
 [[noreturn]] void fail_missing_shard(const std::filesystem::path& path);
 
