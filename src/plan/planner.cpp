@@ -159,17 +159,17 @@ std::string explain_shortfall(const Graph& graph, const Backend& backend, const 
       plan.limits.context, format_bytes(memory.arena_bytes + memory.scratch_bytes + memory.paging_bytes),
       format_bytes(plan.device.memory_bytes));
 
-  StepLimits limits = plan.limits;
-  if (const size_t context = largest_context(graph, backend, plan.device, limits, experts, kLeastAdvisedContext)) {
-    return fmt::format("{}. It fits with -c {}", figures, context);
-  }
-  limits.batch = std::min(limits.batch, kSmallBatch);
-  if (const size_t context = largest_context(graph, backend, plan.device, limits, experts, kLeastAdvisedContext)) {
-    return fmt::format("{}. It fits with -c {} -b {}", figures, context, limits.batch);
-  }
-  limits.snapshots = 1;
-  if (const size_t context = largest_context(graph, backend, plan.device, limits, experts, kLeastAdvisedContext)) {
-    return fmt::format("{}. It fits with -c {} -b {} --snapshots 1", figures, context, limits.batch);
+  StepLimits small_batch = plan.limits;
+  small_batch.batch = std::min(small_batch.batch, kSmallBatch);
+  StepLimits one_snapshot = small_batch;
+  one_snapshot.snapshots = 1;
+  const std::string batch_flag = fmt::format(" -b {}", small_batch.batch);
+  const std::pair<StepLimits, std::string> savings[] = {
+      {plan.limits, ""}, {small_batch, batch_flag}, {one_snapshot, batch_flag + " --snapshots 1"}};
+  for (const auto& [limits, flags] : savings) {
+    if (const size_t context = largest_context(graph, backend, plan.device, limits, experts, kLeastAdvisedContext)) {
+      return fmt::format("{}. It fits with -c {}{}", figures, context, flags);
+    }
   }
   const bool has_float_weights =
       std::ranges::all_of(graph.matrices, [](const Tensor& matrix) { return format_info(matrix.format).is_float(); });

@@ -233,6 +233,15 @@ TEST(Plan, RefusesWhatDoesNotFitBeforeReadingAWeight) {
               AllOf(HasSubstr("1000 B is available"), HasSubstr("--quantize")));
 }
 
+TEST(Plan, AdvisesASmallerBatchAndThenFewerSnapshots) {
+  const Checkpoint checkpoint = random_checkpoint(hybrid_shape());
+  for (const auto& [snapshots, advice] : {std::pair(3U, "-c 256 -b 64"), std::pair(1U, "-c 256 -b 64 --snapshots 1")}) {
+    const Plan plan = plan_model(checkpoint, {.context = 256, .batch = 64, .outputs = 64, .snapshots = snapshots});
+    EXPECT_THAT(error_of([&] { load(checkpoint, {.memory_bytes = plan.memory.total_bytes()}); }),
+                testing::EndsWith(advice));
+  }
+}
+
 TEST(Plan, ChoosesOnlyKernelsThatTheInstructionSetAllows) {
   const Plan plan = plan_model(random_checkpoint({}), {.cpu_isa = "portable"});
   EXPECT_THAT(plan.kernels.names(),
