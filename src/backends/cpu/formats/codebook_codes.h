@@ -17,7 +17,8 @@ struct Codebook {
   uint32_t entries[kCount];
 
   // The same in half the room: an entry's high half lies in the gaps of its low one, kFoldShift bits up.
-  alignas(64) uint16_t folded[kCount];
+  static constexpr bool kIsFolded = kCount <= 1024;
+  alignas(64) uint16_t folded[kIsFolded ? kCount : 1];
 };
 
 template <size_t kWeights, size_t kCount>
@@ -28,6 +29,7 @@ consteval Codebook<kWeights, kCount> make_codebook(const uint16_t (&grid)[kCount
       const int level = kWeights == 8 ? level_of_8(grid[index], i) : level_of_4(grid[index], i);
       book.entries[index] |= static_cast<uint32_t>(level) << (i % 4 * 8 + i / 4 * 4);
     }
+    if (!book.kIsFolded) continue;
     book.folded[index] = static_cast<uint16_t>(book.entries[index] | book.entries[index] >> 16 << book.kFoldShift);
   }
   return book;

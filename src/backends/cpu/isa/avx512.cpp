@@ -109,7 +109,7 @@ struct Avx512 {
   template <typename Index, class Book>
   TOVRIN_INLINE static void look_up(const Book& book, const void* from, Words (&entries)[4]) {
     const auto* bytes = static_cast<const std::byte*>(from);
-    if constexpr (Book::kCount <= 1024) {
+    if constexpr (Book::kIsFolded) {
       const __m512i first = _mm512_loadu_si512(bytes);
       const __m512i second = sizeof(Index) == 1 ? _mm512_srli_epi16(first, 8) : _mm512_loadu_si512(bytes + 64);
       __m512i pairs[2];
