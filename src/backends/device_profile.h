@@ -20,6 +20,7 @@ struct DeviceProfile {
   Features features = 0;
   uint64_t memory_bytes = 0;  // available to us
   size_t threads = 1;
+  bool prefers_one_stream = false;  // a core reads memory faster in one stream than in several
 };
 
 }  // namespace tovrin

@@ -96,6 +96,17 @@ bool cpu_has_avx_vnni() {
 #endif
 }
 
+bool cpu_prefers_one_stream() {
+#ifdef __x86_64__
+  constexpr unsigned kZen5Family = 0x1a;
+  unsigned a = 0, b = 0, c = 0, d = 0;
+  return __builtin_cpu_is("amd") && __get_cpuid(1, &a, &b, &c, &d) != 0 &&
+         (a >> 8 & 0xf) + (a >> 20 & 0xff) >= kZen5Family;
+#else
+  return false;
+#endif
+}
+
 bool cpu_has_avx512() {
 #ifdef __x86_64__
   return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&

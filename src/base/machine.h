@@ -15,6 +15,9 @@ bool cpu_has_avx2();
 bool cpu_has_avx_vnni();
 bool cpu_has_avx512();  // F, BW, DQ, VL and VNNI
 
+// Whether a core reads memory faster in one long stream than in four: true from AMD's Zen 5 on.
+bool cpu_prefers_one_stream();
+
 std::string cpu_name();
 
 // The numbers of the logical CPUs in this process's affinity mask.

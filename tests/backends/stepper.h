@@ -21,6 +21,7 @@ class Stepper {
         pools_(plan_.pools.begin(), plan_.pools.end()),
         slots_({.pages = plan_.slots}) {
     if (kernel != nullptr) plan_.kernels.chosen.insert(plan_.kernels.chosen.begin(), *kernel);
+    plan_.device.prefers_one_stream = threads % 2 == 0;  // so that any machine tests both layouts
     executor_ = backend_for(kernel, threads).load(graph, plan_, {});
     for (size_t s = 0; s < sequences; ++s) {
       sequences_.emplace_back(pools_, context, kSnapshots, plan_.slots > 0 ? &slots_ : nullptr);

@@ -92,7 +92,8 @@ class CpuBackend final : public Backend {
                  .name = cpu_name(),
                  .instruction_set = std::string(sets[0].name),
                  .memory_bytes = host_memory_budget(),
-                 .threads = threads} {
+                 .threads = threads,
+                 .prefers_one_stream = cpu_prefers_one_stream()} {
     for (const InstructionSet& set : sets) profile_.features |= set.needs;
   }
 

@@ -26,15 +26,15 @@ double best_seconds(std::chrono::milliseconds budget, const Pass& pass) {
   return std::chrono::duration<double>(best).count();
 }
 
-// Reads as the decoding kernels do: kTaskTiles long streams, a line from each in turn, with prefetches ahead.
+// Reads as the decoding kernels do: long streams, a line from each in turn, with prefetches ahead.
+template <size_t kStreams, size_t kAheadBytes>
 double read_bandwidth(ThreadPool& threads) {
   constexpr size_t kMostBytes = size_t{512} << 20;  // several times the largest caches of desktops
   constexpr size_t kRunBytes = size_t{64} << 10;
-  constexpr size_t kAheadBytes = 1024;
   const size_t bytes = std::min<uint64_t>(kMostBytes, available_memory_bytes() / 2);
-  const size_t runs = std::max<size_t>(1, bytes / kTaskTiles / kRunBytes);
+  const size_t runs = std::max<size_t>(1, bytes / kStreams / kRunBytes);
   const size_t stream_bytes = runs * kRunBytes + kAheadBytes;  // keeps the streams in different sets of the caches
-  const PageBuffer buffer(kTaskTiles * stream_bytes);
+  const PageBuffer buffer(kStreams * stream_bytes);
 
   // Pages that were never written would all be the same page of zeros.
   const size_t page_bytes = system_page_bytes();
@@ -46,14 +46,14 @@ double read_bandwidth(ThreadPool& threads) {
       const std::byte* first = buffer.data() + run * kRunBytes;
       for (const std::byte* line = first; line < first + kRunBytes; line += 64) {
 #pragma GCC unroll 16
-        for (size_t stream = 0; stream < kTaskTiles; ++stream) {
+        for (size_t stream = 0; stream < kStreams; ++stream) {
           __builtin_prefetch(line + stream * stream_bytes + kAheadBytes);
           asm volatile("" ::"r"(line[stream * stream_bytes]));
         }
       }
     });
   });
-  return static_cast<double>(kTaskTiles * runs * kRunBytes) / seconds;
+  return static_cast<double>(kStreams * runs * kRunBytes) / seconds;
 }
 
 // Of the best kernel among `formats`, on one task that stays in L2.
@@ -96,7 +96,7 @@ double product_rate(const Kernels& kernels, std::initializer_list<WeightFormat> 
 MachineLimits measure_limits(const Kernels& kernels, size_t threads) {
   using enum WeightFormat;
   ThreadPool pool(threads);
-  return {.read_bytes_per_second = read_bandwidth(pool),
+  return {.read_bytes_per_second = std::max(read_bandwidth<kTaskTiles, 1024>(pool), read_bandwidth<1, 8192>(pool)),
           .int8_ops_per_second = product_rate(kernels, {Q4_0, Q4_K, Q8_0}, 1024, pool),
           .fp32_ops_per_second = product_rate(kernels, {F32, F16}, 256, pool)};
 }

@@ -37,7 +37,8 @@ struct MatmulTask {
   MatmulInput input;
   size_t first_token;
   size_t tokens;
-  float* sums;  // written: [tokens][kTaskRows], aligned to 64 bytes
+  float* sums;              // written: [tokens][kTaskRows], aligned to 64 bytes
+  bool one_stream = false;  // the tiles adjoin, and the next task's follow them
 };
 
 // `multiply_few` and `multiply_many` give the same bits for a token, whatever other tokens and tiles are in the task.
@@ -47,6 +48,7 @@ struct FormatKernels {
   void (*prepare)(const float* row, size_t token, const MatmulInput& input);
   void (*multiply_few)(const MatmulTask& task);
   void (*multiply_many)(const MatmulTask& task);
+  bool gains_from_one_stream = false;
 };
 
 }  // namespace tovrin::cpu

@@ -14,7 +14,8 @@ namespace tovrin::cpu {
 // A matrix as tiles: the file's bits in another order, with rows of zeros to fill the last tile.
 //
 // Tiles are dealt out to kTaskTiles streams like cards, so that a task takes one from each, and consecutive tasks carry
-// on along all of them. On Zen 3, a core reads four long streams about 30% faster than one.
+// on along all of them. On Zen 3, a core reads four long streams about 30% faster than one. Zen 5 is 10% to 40% faster
+// on one, and gets its tiles in order.
 struct PackedMatrix {
   WeightFormat format = WeightFormat::F32;
   size_t rows = 0;
@@ -23,13 +24,18 @@ struct PackedMatrix {
   size_t tile_bytes = 0;
   size_t stream_bytes = 0;
   std::byte* data = nullptr;
+  bool one_stream = false;
 
   // A tensor at `data`, or the first expert of a stack.
   static PackedMatrix of(const Tensor& tensor, std::byte* data = nullptr);
 
   size_t bytes() const { return kTaskTiles * stream_bytes; }
 
+  // From one tile of a task to the next.
+  size_t tile_stride() const { return one_stream ? tile_bytes : stream_bytes; }
+
   std::byte* tile(size_t index) const {
+    if (one_stream) return data + index * tile_bytes;
     return data + index % kTaskTiles * stream_bytes + index / kTaskTiles * tile_bytes;
   }
 

@@ -28,12 +28,13 @@ struct Piece {
   // Writes [tokens][kTaskRows].
   void multiply(const Routine& routine, const PackedMatrix& matrix, const MatmulInput& input, float* sums) const {
     routine.multiply({.tiles = matrix.tile(first_tile),
-                      .tile_stride = matrix.stream_bytes,
+                      .tile_stride = matrix.tile_stride(),
                       .tile_count = ceil_div(rows, kTileRows),
                       .input = input,
                       .first_token = first_token,
                       .tokens = tokens,
-                      .sums = sums});
+                      .sums = sums,
+                      .one_stream = matrix.one_stream});
   }
 
   // These two write the piece's part of `out`, which has `width` floats for each token of the input.

@@ -18,7 +18,7 @@ class PackedWeights {
   static size_t bytes(const Tensor& matrix) { return matrix.experts * PackedMatrix::of(matrix).bytes(); }
 
   PackedWeights(std::span<const Tensor> matrices, ThreadPool& threads, const Progress& progress,
-                const ExpertPack* pack = nullptr);
+                const ExpertPack* pack = nullptr, bool one_stream = false);
 
   const PackedMatrix& operator[](MatrixId id) const { return matrices_[id]; }
 

@@ -46,7 +46,7 @@ struct Workspace {
         threads(plan.device.threads),
         memory(graph, plan, backend),
         pack(plan.pack ? std::make_unique<ExpertPack>(graph.matrices, plan, threads, progress, notify) : nullptr),
-        weights(graph.matrices, threads, progress, pack.get()),
+        weights(graph.matrices, threads, progress, pack.get(), plan.device.prefers_one_stream),
         turns(graph.ropes, plan.limits.batch),
         size(scratch_size),
         scratch(size.shared_bytes + threads.size() * size.thread_bytes) {}

@@ -38,9 +38,9 @@ class KernelComparison::ProductCase {
     }
 
     const auto expect_same_bits = [&](size_t tokens, size_t tiles) {
-      const auto check = [&](std::string_view name, auto kernel) {
+      const auto check = [&](std::string_view name, auto kernel, bool one_stream = false) {
         const size_t first = (tokens + tiles) % 2;
-        multiply(kernel, input, first, tokens, tiles);
+        multiply(kernel, input, first, tokens, tiles, one_stream);
         for (size_t t = 0; t < tokens; ++t) {
           const float* own = found + (first + t) % tokens_ * kTaskRows;
           for (size_t row = 0; row < tiles * kTileRows; ++row) {
@@ -50,6 +50,7 @@ class KernelComparison::ProductCase {
         trial_.expect_close(name, tokens, tokens * kTaskRows, sums_[tokens * kTaskRows], NAN, 0);
       };
       if (tokens <= kFewTokens) check("multiply_few", tested_.multiply_few);
+      if (tokens <= kFewTokens && tested_.gains_from_one_stream) check("multiply_few", tested_.multiply_few, true);
       check("multiply_many", tested_.multiply_many);
     };
     if (thorough_) {
@@ -140,9 +141,9 @@ class KernelComparison::ProductCase {
   }
 
   const float* multiply(void (*kernel)(const MatmulTask&), const MatmulInput& input, size_t first_token, size_t tokens,
-                        size_t tiles) {
+                        size_t tiles, bool one_stream = false) {
     std::memset(sums_, 0xff, (tokens + 1) * kTaskRows * sizeof(float));  // NaN
-    kernel({tiles_, tile_bytes_, tiles, input, first_token, tokens, sums_});
+    kernel({tiles_, tile_bytes_, tiles, input, first_token, tokens, sums_, one_stream});
     return sums_;
   }
 

@@ -26,6 +26,7 @@ struct QuantizedLoops {
   // limit them rather than memory, so each tile simply asks for its own lines.
   struct Prefetcher {
     static constexpr size_t kDistance = Format::kReadsInOrder ? 1024 : 512 + Packed::kBytes;  // tuned on Zen 3 and 5
+    static constexpr size_t kOneStreamDistance = 8192;                                        // tuned on Zen 5
     static constexpr size_t kShareBytes = kSliceBytes / kTaskVectors;
     size_t streams[kTaskTiles];
     size_t step;
@@ -34,7 +35,8 @@ struct QuantizedLoops {
     explicit Prefetcher(const MatmulTask& task)
         : step(kSliceBytes / (task.tile_count * kPerTile)), tile_stride(task.tile_stride) {
       for (size_t i = 0; i < kTaskTiles; ++i) {
-        streams[i] = kDistance + i % task.tile_count * task.tile_stride + i / task.tile_count * kShareBytes;
+        streams[i] = (task.one_stream ? kOneStreamDistance : kDistance) + i % task.tile_count * task.tile_stride +
+                     i / task.tile_count * kShareBytes;
       }
     }
 
@@ -136,7 +138,13 @@ struct QuantizedLoops {
 
   static void multiply_few(const MatmulTask& task) {
     clear_sums(task);
-    task.tokens == 1 ? stream_tiles<1>(task) : stream_tiles<kFewTokens>(task);
+    MatmulTask part = task;
+    if (task.one_stream) part.tile_count = 1;
+    for (size_t tile = 0; tile < task.tile_count; tile += part.tile_count) {
+      part.tiles = task.tiles + tile * task.tile_stride;
+      part.sums = task.sums + tile * kTileRows;
+      task.tokens == 1 ? stream_tiles<1>(part) : stream_tiles<kFewTokens>(part);
+    }
     apply_row_scales(task);
   }
 
@@ -190,6 +198,7 @@ struct QuantizedLoops {
 
       // The next chunk's weights are fetched a few lines at a time, while this one is multiplied.
       const std::byte* next = task.tiles + (first_block + blocks) * Packed::kBytes;
+      if (task.one_stream && first_block + blocks == row_blocks) next = task.tiles + task.tile_count * task.tile_stride;
       size_t fetched = 0;
       size_t due = 0;
 
@@ -216,7 +225,8 @@ struct QuantizedLoops {
       .input_bytes = Input::bytes,
       .prepare = InputRounding<Simd, Format::kShape, Format::kZero, Format::kLargestCode>::prepare,
       .multiply_few = multiply_few,
-      .multiply_many = multiply_many};
+      .multiply_many = multiply_many,
+      .gains_from_one_stream = Format::kReadsInOrder};
 };
 
 }  // namespace tovrin::cpu
