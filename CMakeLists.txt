@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(Tovrin VERSION 0.1.0 LANGUAGES CXX)
 
 option(TOVRIN_DOWNLOADS "Download models from the Hugging Face hub (needs libcurl and OpenSSL)" ON)
+option(TOVRIN_VULKAN "Run on GPUs through Vulkan (needs its headers and glslc)" ON)
 option(TOVRIN_TESTS "Build the tests (needs GoogleTest and RapidCheck)" OFF)
 option(TOVRIN_FUZZERS "Build the libFuzzer harnesses (needs Clang)" OFF)
 option(TOVRIN_WERROR "Treat warnings as errors" OFF)

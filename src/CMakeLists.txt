@@ -4,6 +4,9 @@ function(tovrin_library name folder)
   if(NOT TOVRIN_DOWNLOADS)
     list(FILTER sources EXCLUDE REGEX "/hub/remote/[^/]*$")
   endif()
+  if(NOT TOVRIN_VULKAN)
+    list(FILTER sources EXCLUDE REGEX "/vulkan/(device|driver)\\.cpp$")
+  endif()
   add_library(tovrin_${name} STATIC ${sources})
   tovrin_compile_by_folder(tovrin_${name} ${sources})
   target_include_directories(tovrin_${name} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
@@ -30,6 +33,14 @@ if(TOVRIN_DOWNLOADS)
   target_link_libraries(tovrin_hub PRIVATE CURL::libcurl OpenSSL::Crypto)
 endif()
 
+target_compile_definitions(tovrin_backends PRIVATE TOVRIN_VULKAN=$<BOOL:${TOVRIN_VULKAN}>)
+if(TOVRIN_VULKAN)
+  include(${PROJECT_SOURCE_DIR}/cmake/shaders.cmake)
+  target_sources(tovrin_backends PRIVATE ${shader_folder}/modules.cpp)
+  target_include_directories(tovrin_backends SYSTEM PRIVATE ${TOVRIN_VULKAN_HEADERS})
+  target_link_libraries(tovrin_backends PRIVATE ${CMAKE_DL_LIBS})
+endif()
+
 # Each file in isa/ is compiled for its own instruction set, and is empty on other processors. Kernels rely on inlining
 # and unrolling, so they are optimised in every build type. Source flags come last on the command line, so they win.
 file(GLOB isa_sources CONFIGURE_DEPENDS backends/cpu/isa/*.cpp)
@@ -45,6 +56,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   tovrin_instruction_set(avx2)
   tovrin_instruction_set(avx_vnni -mavxvnni)
   # GCC 12 takes the undefined vectors in its own intrinsics for uninitialised ones (GCC bug 105593).
-  tovrin_instruction_set(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni
-                         $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized> $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+  set(avx512_flags -mavx512f -mavx512bw -mavx512dq -mavx512vl $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized>
+                   $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+  tovrin_instruction_set(avx512_bw ${avx512_flags})
+  tovrin_instruction_set(avx512 ${avx512_flags} -mavx512vnni)
 endif()

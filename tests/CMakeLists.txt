@@ -1,13 +1,17 @@
-# One program for each folder of tests, named after the library that it tests.
-foreach(name base quant tokenizer jinja chat sampling formats hub state backends engine)
-  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
-  add_executable(${name}_test ${sources})
-  tovrin_compile_by_folder(${name}_test ${sources})
+function(tovrin_test_program name library)
+  add_executable(${name}_test ${ARGN})
+  tovrin_compile_by_folder(${name}_test ${ARGN})
   target_include_directories(${name}_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_compile_definitions(${name}_test PRIVATE TOVRIN_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
   # Tests spend their time in the libraries, so optimising their own code costs far more than it saves.
   target_compile_options(${name}_test PRIVATE $<$<CONFIG:Release>:-O0>)
-  target_link_libraries(${name}_test PRIVATE tovrin_${name} GTest::gmock GTest::gtest_main rapidcheck)
+  target_link_libraries(${name}_test PRIVATE ${library} GTest::gmock GTest::gtest_main rapidcheck)
+endfunction()
+
+# One program for each folder of tests, named after the library that it tests.
+foreach(name base quant tokenizer jinja chat sampling formats hub state backends engine)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  tovrin_test_program(${name} tovrin_${name} ${sources})
   add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
 endforeach()
@@ -17,6 +21,13 @@ target_link_libraries(backends_test PRIVATE tovrin_plan)  # an executor needs a 
 add_test(NAME backends_rest COMMAND backends_test --gtest_brief=1)
 set_property(TEST backends APPEND PROPERTY ENVIRONMENT GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX=0)
 set_property(TEST backends_rest PROPERTY ENVIRONMENT RC_PARAMS=seed=1 GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX=1)
+
+# Needs a Vulkan device, so ./dev runs it, and ctest does not.
+if(TOVRIN_VULKAN)
+  file(GLOB sources CONFIGURE_DEPENDS gpu/*.cpp)
+  tovrin_test_program(gpu tovrin_engine ${sources})
+  add_library(crashing_loader MODULE gpu/stubs/crashing_loader.cpp)
+endif()
 
 # Instrumented code needs its runtime, which needs an operating system.
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND NOT TOVRIN_SANITIZE

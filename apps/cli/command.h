@@ -42,6 +42,7 @@ Command rm_command();
 Command tokenize_command();
 Command logits_command();
 Command inspect_command();
+Command doctor_command();
 
 // Sets the flags of the command that `arguments` name, and returns it. Returns none after --help or --version.
 const Command* parse_arguments(std::span<const Command> commands, std::span<char* const> arguments, Console& console);

@@ -43,8 +43,11 @@ std::vector<Flag> model_name_flags(std::string& name) {
 
 std::vector<Flag> plan_flags(ModelFlags& flags) {
   const auto isa_names = instruction_set_names();
+  const auto profile_names = device_profile_names();
   return {
-      {"-dev,--device", "NAME", "auto, cpu or reference", store(flags.options.device)},
+      {"-dev,--device", "NAME", "auto, cpu, vulkan[:N] or reference", store(flags.options.device)},
+      {"--device-profile", "NAME", "Use no more of a GPU than this one has",
+       store_choice(flags.options.device_profile, {profile_names.begin(), profile_names.end()})},
       {"--cpu-isa", "NAME", "Use no more than this instruction set",
        store_choice(flags.options.cpu_isa, {isa_names.begin(), isa_names.end()})},
       {"--quantize", "FORMAT", "Convert float weights while loading: Q8_0 or Q4_0",
@@ -71,8 +74,8 @@ std::vector<Flag> model_flags(ModelFlags& flags) {
        [&flags](const std::string& value) { flags.options.value_format = parse_cache_format(value); }},
       {"--snapshots", "N", "Earlier positions that recurrent or sliding-window state can return to",
        store_count(flags.options.snapshots, 1, kMaxSnapshots)},
-      {"-ngl,--gpu-layers,--n-gpu-layers", "N", "Layers on the GPU",
-       [&flags](const std::string& value) { flags.gpu_layers = parse_gpu_layers(value); }},
+      {"-ngl,--gpu-layers,--n-gpu-layers", "N", "The most layers on the GPU; by default, all that fit",
+       [&flags](const std::string& value) { flags.options.gpu_layers = parse_gpu_layers(value); }},
   });
   return all.flags;
 }
@@ -106,7 +109,6 @@ Checkpoint open_model(const std::filesystem::path& path, const ModelFlags& flags
     console.note(fmt::format("--quantize converted nothing: the model has no float matrix with rows that fit {} blocks",
                              format_info(*flags.quantize).name));
   }
-  if (flags.gpu_layers > 0) console.note("-ngl has no effect: this version runs on the CPU");
   if (flags.options.context > checkpoint.settings.trained_context) {
     console.note(fmt::format("the model was trained on {} tokens of context, and may answer badly beyond them",
                              checkpoint.settings.trained_context));
@@ -116,7 +118,23 @@ Checkpoint open_model(const std::filesystem::path& path, const ModelFlags& flags
 
 PlannedModel plan_model(const Checkpoint& checkpoint, ModelOptions options, Console& console) {
   options.notify = [&console](std::string_view message) { console.note(message); };
-  return {checkpoint, options};
+  options.may_cut_steps = true;
+  const Interrupts::Deferral while_the_driver_loads(console.interrupts());
+  PlannedModel planned(checkpoint, options);
+  console.interrupts().check();
+  if (!planned.plan.device.gpu) {
+    if (options.gpu_layers > 0) console.note("-ngl has no effect: no GPU is in use");
+    if (!options.device_profile.empty()) console.note("--device-profile has no effect: no GPU is in use");
+  }
+  return planned;
+}
+
+std::shared_ptr<Model> load_model(PlannedModel planned, const Progress& progress, Console& console) {
+  std::optional<Interrupts::Deferral> deferral;
+  if (planned.plan.device.gpu) deferral.emplace(console.interrupts());
+  std::shared_ptr<Model> model = std::make_shared<Model>(std::move(planned), progress);
+  console.interrupts().check();
+  return model;
 }
 
 TextAssets open_text(const std::filesystem::path& path, const std::string& name) {
@@ -152,9 +170,10 @@ std::string format_parameters(uint64_t count) {
   return millions < 1000 ? fmt::format("{:.2f} M", millions) : fmt::format("{:.2f} B", millions / 1000);
 }
 
-std::string describe(const DeviceProfile& device) {
-  return fmt::format("{}: {}, {}, {} thread{}", device.backend, device.name, device.instruction_set, device.threads,
-                     device.threads == 1 ? "" : "s");
+std::string describe(const Plan& plan) {
+  if (!plan.host) return describe(plan.device);
+  return fmt::format("{}, with {} of weights left to {}", describe(plan.device),
+                     format_bytes(plan.host->memory.weight_bytes), describe(plan.host->device));
 }
 
 }  // namespace tovrin::cli

@@ -20,13 +20,12 @@ struct ModelFlags {
   std::string name;
   std::optional<WeightFormat> quantize;
   ModelOptions options;
-  size_t gpu_layers = 0;
 };
 
 // The first argument, and -m.
 std::vector<Flag> model_name_flags(std::string& name);
 
-// --device, --cpu-isa, --quantize, -c and --memory.
+// --device, --device-profile, --cpu-isa, --quantize, -c and --memory.
 std::vector<Flag> plan_flags(ModelFlags& flags);
 
 // Both of those, with -t, -b, -ctk, -ctv, --snapshots and -ngl.
@@ -53,6 +52,9 @@ Checkpoint open_model(const std::filesystem::path& path, const ModelFlags& flags
 // Plans a model whose notes go to the console, which must outlive it.
 PlannedModel plan_model(const Checkpoint& checkpoint, ModelOptions options, Console& console);
 
+// Ctrl-C waits for the driver, since a sudden exit would be taken for its crash.
+std::shared_ptr<Model> load_model(PlannedModel planned, const Progress& progress, Console& console);
+
 // `name` is what the user called the model at `path`.
 TextAssets open_text(const std::filesystem::path& path, const std::string& name);
 
@@ -72,7 +74,7 @@ WeightTotals weight_totals(const Checkpoint& checkpoint);
 // "134.52 M"
 std::string format_parameters(uint64_t count);
 
-// "cpu: AMD EPYC 7B13, avx2, 2 threads"
-std::string describe(const DeviceProfile& device);
+// The plan's device, and what a GPU leaves to the CPU.
+std::string describe(const Plan& plan);
 
 }  // namespace tovrin::cli

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -26,6 +27,8 @@ class HostMemory {
   std::span<const float> read(const Batch& batch, ValueId value) const {
     return {row(value, 0), batch.count(graph_.values[value].rows) * graph_.values[value].width};
   }
+
+  void write(ValueId value, std::span<const float> rows) const { std::ranges::copy(rows, row(value, 0)); }
 
   const float* vector(VectorId id) const { return vectors_[id].data(); }
 

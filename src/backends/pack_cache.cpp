@@ -59,8 +59,7 @@ std::string pack_file_name(const PackSource& source, std::span<const Tensor> mat
   for (const Tensor& matrix : matrices) {
     if (matrix.experts > 1) identity += fmt::format("\n{}", format_info(matrix.format).name);
   }
-  std::string label = to_lower(source.name.substr(0, 48));
-  std::ranges::replace_if(label, [](char c) { return (c < 'a' || c > 'z') && (c < '0' || c > '9'); }, '-');
+  const std::string label = file_label(source.name.substr(0, 48));
   return fmt::format("{}-{:016x}{}", label, hash_bytes(std::as_bytes(std::span(identity))), kPackExtension);
 }
 

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -35,6 +36,8 @@ struct MemoryPlan {
   uint64_t mapped_bytes = 0;
   uint64_t paging_bytes = 0;
 
+  uint64_t largest_buffer_bytes = 0;  // that cannot be split: the arena with the scratch, or one layer's state
+
   uint64_t total_bytes() const { return weight_bytes + state_bytes + arena_bytes + scratch_bytes + paging_bytes; }
 };
 
@@ -55,7 +58,14 @@ struct Plan {
   KernelChoices kernels;
   std::optional<PackPlan> pack;  // if experts are mapped
 
-  bool fits() const { return memory.total_bytes() <= device.memory_bytes; }
+  // If a GPU leaves some ops to the CPU: which they are, and the plan for them. All else here is about the others.
+  std::vector<bool> is_on_host;
+  std::shared_ptr<Plan> host;
+
+  bool fits() const {
+    return memory.total_bytes() <= device.memory_bytes &&
+           (!device.gpu || memory.largest_buffer_bytes <= device.gpu->buffer_bytes) && (!host || host->fits());
+  }
 };
 
 }  // namespace tovrin

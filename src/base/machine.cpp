@@ -107,11 +107,18 @@ bool cpu_prefers_one_stream() {
 #endif
 }
 
-bool cpu_has_avx512() {
+bool cpu_has_avx512_bw() {
 #ifdef __x86_64__
   return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-         __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
-         __builtin_cpu_supports("avx512vnni");
+         __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+#else
+  return false;
+#endif
+}
+
+bool cpu_has_avx512() {
+#ifdef __x86_64__
+  return cpu_has_avx512_bw() && __builtin_cpu_supports("avx512vnni");
 #else
   return false;
 #endif

@@ -13,7 +13,8 @@ namespace tovrin {
 // AVX2, FMA and F16C, with an operating system that saves their registers.
 bool cpu_has_avx2();
 bool cpu_has_avx_vnni();
-bool cpu_has_avx512();  // F, BW, DQ, VL and VNNI
+bool cpu_has_avx512_bw();  // F, BW, DQ and VL
+bool cpu_has_avx512();     // those and VNNI
 
 // Whether a core reads memory faster in one long stream than in four: true from AMD's Zen 5 on.
 bool cpu_prefers_one_stream();

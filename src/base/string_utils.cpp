@@ -24,4 +24,10 @@ std::string to_lower(std::string_view text) {
 
 bool equal_ignoring_case(std::string_view a, std::string_view b) { return to_lower(a) == to_lower(b); }
 
+std::string file_label(std::string_view text) {
+  std::string label = to_lower(text);
+  std::ranges::replace_if(label, [](char c) { return (c < 'a' || c > 'z') && (c < '0' || c > '9'); }, '-');
+  return label;
+}
+
 }  // namespace tovrin

@@ -13,4 +13,7 @@ std::string format_bytes(uint64_t bytes);
 std::string to_lower(std::string_view text);
 bool equal_ignoring_case(std::string_view a, std::string_view b);
 
+// For a file's name: lower-case letters and digits, with a hyphen for any other byte.
+std::string file_label(std::string_view text);
+
 }  // namespace tovrin

@@ -96,12 +96,12 @@ std::string read_standard_input(size_t limit_bytes) {
   fail("standard input is larger than the limit of {}", format_bytes(limit_bytes));
 }
 
-Interrupts::Deferral::Deferral(Interrupts& interrupts) : interrupts_(interrupts) {
-  interrupts_.pending_ = false;
+Interrupts::Deferral::Deferral(Interrupts& interrupts) : interrupts_(interrupts), is_nested_(interrupts.deferred_) {
+  if (!is_nested_) interrupts_.pending_ = false;
   interrupts_.deferred_ = true;
 }
 
-Interrupts::Deferral::~Deferral() { interrupts_.deferred_ = false; }
+Interrupts::Deferral::~Deferral() { interrupts_.deferred_ = is_nested_; }
 
 // Every later thread inherits the blocked signal, so it interrupts no system call and needs no handler or global.
 Interrupts::Interrupts() {

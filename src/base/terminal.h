@@ -54,6 +54,7 @@ class Interrupts {
 
    private:
     Interrupts& interrupts_;
+    bool is_nested_;
   };
 
   Interrupts();

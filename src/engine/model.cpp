@@ -1,59 +1,76 @@
 #include "engine/model.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "backends/split_executor.h"
 #include "base/error.h"
 #include "engine/profile.h"
 #include "engine/session.h"
 #include "engine/tripwire.h"
-#include "models/models.h"
-#include "plan/planner.h"
+#include "plan/kernel_check.h"
 
 namespace tovrin {
 namespace {
 
-Graph record_graph(const Checkpoint& checkpoint, const ModelOptions& options) {
-  for (const WeightFormat format : {options.key_format, options.value_format}) {
-    if (format != WeightFormat::F16 && format != WeightFormat::Q8_0) {
-      fail("the attention cache cannot be kept in {}. Use F16 or Q8_0", format_info(format).name);
-    }
-  }
-  Graph graph = record_graph(checkpoint);
-  for (AttentionState& state : graph.states) {
-    state.key_format = options.key_format;
-    state.value_format = options.value_format;
-  }
-  return graph;
-}
+// After so many failures, the GPU is given up whichever kernel was at fault.
+constexpr size_t kMostDemotions = 2;
 
-// None for a checkpoint that was made in memory.
-std::optional<PackSource> pack_source(const Checkpoint& checkpoint) {
-  std::error_code error;
-  const std::filesystem::path path = canonical(checkpoint.path, error);
-  if (error || checkpoint.files.empty()) return std::nullopt;
-  return PackSource{checkpoint.name, path, checkpoint.files};
+std::vector<size_t> kernels_of(const Graph& graph, const Plan& plan, const Op& op, const Batch& batch) {
+  std::vector<std::optional<WeightFormat>> formats{std::nullopt};
+  for (const MatrixId matrix : op.matrices()) formats.emplace_back(graph.matrices[matrix].format);
+  const size_t rows = batch.count(graph.values[op.result()].rows);
+  std::vector<size_t> ids;
+  for (const auto& format : formats) {
+    const auto kernel = std::ranges::find_if(plan.kernels.chosen,
+                                             [&](const Kernel& row) { return row.handles(op.kind(), format, rows); });
+    if (kernel != plan.kernels.chosen.end()) ids.push_back(kernel->id);
+  }
+  return ids;
 }
 
 }  // namespace
 
-PlannedModel::PlannedModel(const Checkpoint& checkpoint, const ModelOptions& options)
-    : graph(record_graph(checkpoint, options)),
-      backend(open_backend({options.device, options.cpu_isa, options.threads, &graph, options.notify})),
-      plan(make_plan(graph, *backend,
-                     {.limits = {options.context, options.batch, options.outputs, options.sequences, options.snapshots},
-                      .trained_context = checkpoint.settings.trained_context,
-                      .memory_bytes = options.memory_bytes,
-                      .source = pack_source(checkpoint),
-                      .pack_folder = options.pack_folder.empty() ? default_pack_folder() : options.pack_folder})) {}
+Model::Model(PlannedModel planned, const Progress& progress) : planned_(std::move(planned)) {
+  load(progress);
+  planned_.request.limits = plan().limits;  // Sessions rely on them, so every later plan keeps them.
+  for (const PoolShape& shape : plan().pools) pools_.emplace_back(shape);
+  if (plan().slots > 0) slots_.emplace(PoolShape{.pages = plan().slots});
+  batch_.rows.reserve(plan().limits.batch);
+  batch_.outputs.reserve(plan().limits.outputs);
+}
 
-Model::Model(PlannedModel planned, const Progress& progress)
-    : graph_(std::move(planned.graph)), plan_(std::move(planned.plan)) {
-  if (!plan_.fits()) fail("{}", explain_shortfall(graph_, *planned.backend, plan_));
-  executor_ = planned.backend->load(graph_, plan_, progress);
-  for (const PoolShape& shape : plan_.pools) pools_.emplace_back(shape);
-  if (plan_.slots > 0) slots_.emplace(PoolShape{.pages = plan_.slots});
-  batch_.rows.reserve(plan_.limits.batch);
-  batch_.outputs.reserve(plan_.limits.outputs);
+void Model::load(const Progress& progress) {
+  while (!executor_) {
+    try {
+      while (check_kernels(graph(), *planned_.backend, plan(), progress, planned_.notify)) planned_.replan();
+      const Backend& backend = *planned_.backend;
+      if (!plan().fits()) fail("{}", explain_shortfall(graph(), backend, plan()));
+      std::unique_ptr<Executor> executor = plan().host ? load_split(graph(), plan(), backend, *planned_.host, progress)
+                                                       : backend.load(graph(), plan(), progress);
+      executor->tune(progress);
+      executor_ = std::move(executor);
+    } catch (const KernelError& error) {
+      give_way(error.what(), {&error.kernel, 1});
+    } catch (const DeviceError& error) {
+      give_way(error.what(), {});
+    }
+  }
+}
+
+// Plans without the kernels that may be at fault, or else without the GPU.
+void Model::give_way(std::string_view failure, std::span<const size_t> kernels) {
+  TOVRIN_ASSERT(planned_.host != nullptr);
+  executor_.reset();
+  const bool demotes = ++failures_ <= kMostDemotions && !kernels.empty();
+  if (planned_.notify) {
+    planned_.notify(demotes ? fmt::format("{}. Carrying on without the GPU kernel \"{}\"", failure,
+                                          planned_.backend->kernels()[kernels[0]].name)
+                            : fmt::format("{}. Carrying on with the CPU", failure));
+  }
+  if (!demotes) planned_.request.memory_bytes.reset();  // That was the GPU's.
+  demotes ? planned_.request.barred_kernels.insert(kernels.begin(), kernels.end()) : planned_.leave_gpu();
+  planned_.replan();
 }
 
 void Model::check(std::span<const Chunk> chunks) const {
@@ -71,9 +88,9 @@ void Model::check(std::span<const Chunk> chunks) const {
     tokens += chunk.tokens.size();
     outputs += chunk.outputs;
   }
-  if (tokens > plan_.limits.batch || outputs > plan_.limits.outputs) {
+  if (tokens > plan().limits.batch || outputs > plan().limits.outputs) {
     fail("a step of {} tokens and {} outputs is more than the {} and {} that the model was loaded for", tokens, outputs,
-         plan_.limits.batch, plan_.limits.outputs);
+         plan().limits.batch, plan().limits.outputs);
   }
 }
 
@@ -94,7 +111,7 @@ void Model::run(std::span<const Chunk> chunks, const Progress& progress) {
     }
   }
 
-  const std::vector<Op>& ops = graph_.ops;
+  const std::vector<Op>& ops = graph().ops;
   for (auto first = ops.begin(), last = ops.end(); first != ops.end(); first = last) {
     if (progress) {
       progress("reading the prompt", static_cast<uint64_t>(first - ops.begin()), ops.size());
@@ -102,27 +119,47 @@ void Model::run(std::span<const Chunk> chunks, const Progress& progress) {
     }
     run_ops({first, last});
   }
-  check_finite(graph_, *executor_, batch_);
+  check_finite(graph(), *executor_, batch_);
 }
 
-// After part of a chunk was committed, recurrent state may stand at an earlier slot. The tokens since then are fewer
-// than a step.
-void Model::catch_up(Session& session) {
-  const Chunk chunk{&session, session.tokens().subspan(session.sequence_.length())};
-  if (chunk.tokens.empty()) return;
-  run({&chunk, 1}, {});
-  session.sequence_.commit(chunk.tokens.size());
+// The state may stand before the session's last token: at an earlier slot after part of a chunk was committed, and at
+// the start after a failure.
+void Model::catch_up(Session& session, const Progress& progress) {
+  if (std::exchange(session.failures_seen_, failures_) != failures_) session.sequence_.rewind(0);
+  while (session.sequence_.length() < session.tokens().size()) {
+    const std::span<const Token> rest = session.tokens().subspan(session.sequence_.length());
+    const Chunk chunk{&session, rest.first(std::min(rest.size(), plan().limits.batch))};
+    run({&chunk, 1}, progress);
+    session.sequence_.commit(chunk.tokens.size());
+  }
+}
+
+std::span<const float> Model::try_step(std::span<const Chunk> chunks, const Progress& progress) {
+  for (const Chunk& chunk : chunks) catch_up(*chunk.session, progress);
+  run(chunks, progress);
+  const std::span<const float> logits = executor_->read(batch_, graph().logits);
+  for (const Chunk& chunk : chunks) chunk.session->tentative_.assign(chunk.tokens.begin(), chunk.tokens.end());
+  return logits;
 }
 
 std::span<const float> Model::step(std::span<const Chunk> chunks, const Progress& progress) {
   check(chunks);
-  for (const Chunk& chunk : chunks) {
-    chunk.session->tentative_.clear();
-    catch_up(*chunk.session);
+  for (const Chunk& chunk : chunks) chunk.session->tentative_.clear();
+  for (;;) {
+    load(progress);
+    try {
+      return try_step(chunks, progress);
+    } catch (const NotFinite& error) {
+      if (!plan().device.gpu) throw;
+      const std::string place = error.op != nullptr ? ", starting in " + graph().describe(*error.op) : "";
+      give_way("the GPU's results are NaN or infinite" + place,
+               error.op != nullptr ? kernels_of(graph(), plan(), *error.op, batch_) : std::vector<size_t>());
+    } catch (const KernelError& error) {
+      give_way(error.what(), {&error.kernel, 1});
+    } catch (const DeviceError& error) {
+      give_way(error.what(), {});
+    }
   }
-  run(chunks, progress);
-  for (const Chunk& chunk : chunks) chunk.session->tentative_.assign(chunk.tokens.begin(), chunk.tokens.end());
-  return executor_->read(batch_, graph_.logits);
 }
 
 }  // namespace tovrin

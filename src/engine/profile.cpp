@@ -121,10 +121,7 @@ void Profile::run(Executor& executor, const Batch& batch, std::span<const Op> op
   for (const Op& op : ops) {
     const size_t rows = batch.count(graph_.values[op.result()].rows);
     if (rows == 0) continue;
-    const auto start = std::chrono::steady_clock::now();
-    executor.run(batch, {&op, 1});
-    const std::chrono::nanoseconds time = std::chrono::steady_clock::now() - start;
-
+    const std::chrono::nanoseconds time = executor.time(batch, op);
     OpCost& cost = costs_.at(static_cast<size_t>(&op - graph_.ops.data()));
     cost += {.calls = 1, .nanoseconds = static_cast<uint64_t>(time.count())};
     cost += std::visit(WorkCounter(graph_, executor, batch, rows, is_used_), op.action);

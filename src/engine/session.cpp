@@ -33,7 +33,7 @@ std::span<const float> Session::feed(std::span<const Token> tokens, const Progre
     const size_t count = std::min(model_->plan().limits.batch, tokens.size() - done);
     const Chunk chunk{this, tokens.subspan(done, count), done + count == tokens.size() ? 1U : 0U};
     const auto report = [&](std::string_view what, uint64_t ops_done, uint64_t ops) {
-      progress(what, done + count * ops_done / ops, tokens.size());
+      progress(what, done + count * ops_done / std::max<uint64_t>(ops, 1), tokens.size());
     };
     logits = model_->step({&chunk, 1}, progress ? Progress(std::cref(report)) : Progress());
     commit(count);

@@ -47,8 +47,9 @@ class Session {
 
   std::shared_ptr<Model> model_;
   Sequence sequence_;
-  std::vector<Token> tokens_;  // may run ahead of `sequence_`, after a part of a chunk was committed
+  std::vector<Token> tokens_;  // may run ahead of `sequence_`: see Model::catch_up
   std::vector<Token> tentative_;
+  size_t failures_seen_ = model_->failures_;
 };
 
 }  // namespace tovrin

@@ -1,26 +1,18 @@
 #include "engine/tripwire.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "base/error.h"
 
 namespace tovrin {
 namespace {
 
-bool all_finite(std::span<const float> values) {
-  // Only an exponent of all ones carries into the sign bit. With no early exit, the loop vectorises.
-  uint32_t carries = 0;
-  for (const float value : values) carries |= (std::bit_cast<uint32_t>(value) & 0x7f800000U) + 0x00800000U;
-  return carries >> 31 == 0;
-}
-
-// The result of the last op that had any rows.
-std::span<const float> last_result(const Graph& graph, Executor& executor, const Batch& batch) {
+// Looks at the result of the last op that had any rows.
+bool ends_finite(const Graph& graph, Executor& executor, const Batch& batch) {
   for (auto op = graph.ops.rbegin(); op != graph.ops.rend(); ++op) {
-    if (batch.count(graph.values[op->result()].rows) > 0) return executor.read(batch, op->result());
+    if (batch.count(graph.values[op->result()].rows) > 0) return executor.is_finite(batch, op->result());
   }
-  return {};
+  return true;
 }
 
 std::string_view advice_for(const Graph& graph, const Op& op) {
@@ -37,14 +29,15 @@ std::string_view advice_for(const Graph& graph, const Op& op) {
 }  // namespace
 
 void check_finite(const Graph& graph, Executor& executor, const Batch& batch) {
-  if (all_finite(last_result(graph, executor, batch))) return;
+  if (ends_finite(graph, executor, batch)) return;
   for (const Op& op : graph.ops) {
     executor.run(batch, {&op, 1});
-    if (std::ranges::all_of(op.outputs(), [&](ValueId value) { return all_finite(executor.read(batch, value)); }))
-      continue;
-    fail("the logits are NaN or infinite, starting in {}. {}", graph.describe(op), advice_for(graph, op));
+    if (std::ranges::all_of(op.outputs(), [&](ValueId value) { return executor.is_finite(batch, value); })) continue;
+    throw NotFinite(&op, fmt::format("the logits are NaN or infinite, starting in {}. {}", graph.describe(op),
+                                     advice_for(graph, op)));
   }
-  fail("the logits were NaN or infinite, but not when the step ran again. This points to unstable hardware");
+  throw NotFinite(nullptr,
+                  "the logits were NaN or infinite, but not when the step ran again. This points to unstable hardware");
 }
 
 }  // namespace tovrin

@@ -24,7 +24,7 @@ KernelChoices choose_kernels(const Graph& graph, std::span<const Kernel> table, 
     for (const MatrixId matrix : matrices) cases.insert({op.kind(), graph.matrices[matrix].format, most_rows});
   }
 
-  std::set<size_t> chosen_ids;
+  std::set<const Kernel*> chosen;
   for (const Case& needed : cases) {
     for (size_t rows = 1; rows <= needed.most_rows; ++rows) {
       const auto kernel = std::ranges::find_if(table, [&](const Kernel& row) {
@@ -34,12 +34,12 @@ KernelChoices choose_kernels(const Graph& graph, std::span<const Kernel> table, 
         fail("this device has no {} kernel for {} rows{}", name_of(needed.op), rows,
              needed.format ? fmt::format(" of {}", format_info(*needed.format).name) : "");
       }
-      chosen_ids.insert(kernel->id);
+      chosen.insert(&*kernel);
     }
   }
 
   KernelChoices choices;
-  for (const size_t id : chosen_ids) choices.chosen.push_back(table[id]);
+  for (const Kernel* kernel : chosen) choices.chosen.push_back(*kernel);
   return choices;
 }
 

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "backends/device_records.h"
 #include "base/arithmetic.h"
 #include "base/string_utils.h"
 #include "formats/model_limits.h"
-#include "plan/arena.h"
+#include "graph/subgraph.h"
 #include "plan/kernel_choice.h"
+#include "plan/memory_plan.h"
 
 namespace tovrin {
 namespace {
@@ -16,6 +18,7 @@ namespace {
 constexpr size_t kLeastDefaultContext = 4096;
 constexpr size_t kLeastAdvisedContext = 256;
 constexpr size_t kSmallBatch = 64;
+constexpr size_t kLeastCutOutputs = 16;
 constexpr uint64_t kMostExtraSnapshotBytes = uint64_t{768} << 20;
 constexpr size_t kMostDefaultSnapshots = 16;
 
@@ -23,135 +26,133 @@ void check_range(std::string_view what, size_t value, size_t most) {
   if (value < 1 || value > most) fail("{} is {}, but must be from 1 to {}", what, value, most);
 }
 
-uint64_t slot_bytes(const Graph& graph, const Backend& backend) {
-  uint64_t bytes = 0;
-  for (const DeltaNetSettings& state : graph.recurrent_states) bytes += backend.slot_bytes(state);
-  return bytes;
-}
-
-// A snapshot holds on to a slot and to the pages of each window.
-uint64_t snapshot_bytes(const Graph& graph, const Backend& backend) {
-  uint64_t bytes = slot_bytes(graph, backend);
-  for (const AttentionState& state : graph.states) {
-    bytes += backend.page_bytes(state) * ceil_div(std::min(graph.windows[state.pool], kMaxContext), kPageTokens);
-  }
-  return bytes;
-}
-
-enum class Experts { kResident, kMapped };
-
-void map_experts(const Graph& graph, const Backend& backend, Plan& plan) {
-  for (const Op& op : graph.ops) {
-    const auto* experts = std::get_if<ops::Experts>(&op.action);
-    if (experts == nullptr || graph.matrices[experts->gate].experts == 1) continue;
-    uint64_t bytes = 0;
-    for (const MatrixId matrix : op.matrices()) bytes += backend.matrix_bytes(graph.matrices[matrix]);
-    const size_t count = graph.matrices[experts->gate].experts;
-    const Value& choices = graph.values[experts->choices];
-    const size_t most_chosen = std::min(count, plan.limits.rows(choices.rows) * choices.width / 2);
-    plan.memory.mapped_bytes += bytes;
-    plan.memory.paging_bytes = std::max(plan.memory.paging_bytes, bytes / count * most_chosen);
-  }
-  plan.memory.weight_bytes -= plan.memory.mapped_bytes;
-}
-
-// Everything but the kernels and the pack.
-Plan plan_memory(const Graph& graph, const Backend& backend, const DeviceProfile& device, StepLimits limits,
-                 Experts experts) {
-  limits.batch = std::min(limits.batch, limits.context * limits.sequences);
-  limits.outputs = std::min(limits.outputs, limits.batch);
-  Plan plan{.device = device, .limits = limits};
-
-  for (const Tensor& matrix : graph.matrices) plan.memory.weight_bytes += backend.matrix_bytes(matrix);
-  for (const Tensor& vector : graph.vectors) plan.memory.weight_bytes += vector.rows * vector.columns * sizeof(float);
-  if (experts == Experts::kMapped) map_experts(graph, backend, plan);
-
-  for (const size_t window : graph.windows) {
-    const size_t pages = Sequence::most_pages(window, limits.context, limits.batch, limits.snapshots);
-    plan.pools.push_back({window, pages * limits.sequences});
-  }
-  for (const AttentionState& state : graph.states) {
-    const uint64_t bytes = checked_multiply(backend.page_bytes(state), plan.pools[state.pool].pages);
-    plan.memory.state_bytes = checked_add(plan.memory.state_bytes, bytes);
-  }
-  if (!graph.recurrent_states.empty()) plan.slots = Sequence::most_slots(limits.snapshots) * limits.sequences;
-  plan.memory.state_bytes =
-      checked_add(plan.memory.state_bytes, checked_multiply(slot_bytes(graph, backend), plan.slots));
-
-  ArenaLayout arena = lay_out_arena(graph, limits);
-  plan.value_offsets = std::move(arena.offsets);
-  plan.memory.arena_bytes = arena.bytes;
-  plan.memory.scratch_bytes = backend.scratch_bytes(graph, limits);
-  return plan;
-}
-
 // The largest context up to `limits.context` that fits, in whole steps of `least`; 0 if there is none.
-size_t largest_context(const Graph& graph, const Backend& backend, const DeviceProfile& device, StepLimits limits,
-                       Experts experts, size_t least) {
+size_t largest_context(const Target& target, StepLimits limits, size_t least) {
   const size_t most = limits.context;
   const auto context_at = [&](size_t steps) { return std::min(steps * least, most); };
   size_t fitting = 0;
   for (size_t too_many = ceil_div(most, least) + 1; fitting + 1 < too_many;) {
     const size_t steps = (fitting + too_many) / 2;
     limits.context = context_at(steps);
-    (plan_memory(graph, backend, device, limits, experts).fits() ? fitting : too_many) = steps;
+    (plan_memory(target, limits).fits() ? fitting : too_many) = steps;
   }
   return context_at(fitting);
 }
 
-// Starts from the least context and snapshots that we would choose, and gives spare memory to those that were not asked
-// for. Mapped experts need that memory too, and keep most of it.
-Plan plan_with_defaults(const Graph& graph, const Backend& backend, const DeviceProfile& device,
-                        const PlanRequest& request, Experts experts) {
-  const size_t trained_context = std::min(request.trained_context, kMaxContext);
+// With the least context and snapshots that we would choose, where none were asked for.
+StepLimits least_limits(const PlanRequest& request) {
   StepLimits limits = request.limits;
-  if (request.limits.context == 0) limits.context = std::min(trained_context, kLeastDefaultContext);
-  if (request.limits.snapshots == 0) limits.snapshots = Sequence::kDefaultSnapshots;
+  if (limits.context == 0) limits.context = std::min(request.trained_context, kLeastDefaultContext);
+  if (limits.snapshots == 0) limits.snapshots = Sequence::kDefaultSnapshots;
+  check_range("the batch", limits.batch, kMaxBatch);
+  check_range("the number of outputs", limits.outputs, kMaxBatch);
+  check_range("the number of sequences", limits.sequences, kMaxSequences);
   check_range("the context", limits.context, kMaxContext);
   check_range("the number of snapshots", limits.snapshots, kMaxSnapshots);
-  Plan least = plan_memory(graph, backend, device, limits, experts);
+  return limits;
+}
+
+// Gives spare memory to the context and snapshots that were not asked for. Mapped experts need that memory too, and
+// keep most of it.
+Plan plan_with_defaults(const Target& target, const PlanRequest& request) {
+  StepLimits limits = least_limits(request);
+  Plan least = plan_memory(target, limits);
   if (!least.fits()) return least;
 
-  const uint64_t spare = (device.memory_bytes - least.memory.total_bytes()) / (least.memory.mapped_bytes > 0 ? 4 : 1);
+  const uint64_t spare =
+      (target.device.memory_bytes - least.memory.total_bytes()) / (least.memory.mapped_bytes > 0 ? 4 : 1);
   if (request.limits.snapshots == 0) {
-    const uint64_t each = std::max<uint64_t>(limits.sequences * snapshot_bytes(graph, backend), 1);
-    limits.snapshots += std::min(spare / 4, kMostExtraSnapshotBytes) / each;
-    limits.snapshots = std::min(limits.snapshots, kMostDefaultSnapshots);
+    const uint64_t each = std::max<uint64_t>(limits.sequences * snapshot_bytes(target.graph, target.backend), 1);
+    StepLimits more = limits;
+    more.snapshots =
+        std::min<size_t>(limits.snapshots + std::min(spare / 4, kMostExtraSnapshotBytes) / each, kMostDefaultSnapshots);
+    if (plan_memory(target, more).fits()) limits = more;
   }
   if (request.limits.context == 0) {
-    DeviceProfile share = device;
-    share.memory_bytes = least.memory.total_bytes() + spare;
-    const size_t step = std::exchange(limits.context, trained_context);
-    limits.context = std::max(step, largest_context(graph, backend, share, limits, experts, step));
+    Target share = target;
+    share.device.memory_bytes = least.memory.total_bytes() + spare;
+    const size_t step = std::exchange(limits.context, std::min(request.trained_context, kMaxContext));
+    limits.context = std::max(step, largest_context(share, limits, step));
   }
-  return plan_memory(graph, backend, device, limits, experts);
+  return plan_memory(target, limits);
+}
+
+Target target_for(const Graph& graph, const Backend& backend, const PlanRequest& request) {
+  Target target{graph, backend, backend.profile()};
+  target.device.memory_bytes = request.memory_bytes.value_or(target.device.memory_bytes);
+  return target;
+}
+
+std::vector<Kernel> usable_kernels(const Backend& backend, const PlanRequest& request) {
+  std::vector<Kernel> kernels;
+  std::ranges::copy_if(backend.kernels(), std::back_inserter(kernels), [&](const Kernel& kernel) {
+    const bool has_failed = backend.records() != nullptr && backend.records()->has_failed(kernel.name);
+    return (kernel.needs & ~backend.profile().features) == 0 && !has_failed &&
+           !request.barred_kernels.contains(kernel.id);
+  });
+  return kernels;
+}
+
+// Logits are the widest values, so their rows go first.
+void fit_step_to_a_buffer(const Target& target, PlanRequest& request) {
+  for (StepLimits& limits = request.limits; limits.batch > 1;) {
+    const MemoryPlan memory = plan_memory(target, least_limits(request)).memory;
+    if (memory.arena_bytes + memory.scratch_bytes <= target.device.gpu->buffer_bytes) return;
+    (limits.outputs > kLeastCutOutputs ? limits.outputs : limits.batch) /= 2;
+  }
 }
 
 }  // namespace
 
 Plan make_plan(const Graph& graph, const Backend& backend, const PlanRequest& request) {
-  DeviceProfile device = backend.profile();
-  device.memory_bytes = request.memory_bytes.value_or(device.memory_bytes);
-  check_range("the batch", request.limits.batch, kMaxBatch);
-  check_range("the number of outputs", request.limits.outputs, kMaxBatch);
-  check_range("the number of sequences", request.limits.sequences, kMaxSequences);
-
-  Plan plan = plan_with_defaults(graph, backend, device, request, Experts::kResident);
+  Target target = target_for(graph, backend, request);
+  Plan plan = plan_with_defaults(target, request);
   if (!plan.fits() && request.source && backend.can_map_experts()) {
-    const StepLimits limits = plan.limits;
-    plan = plan_with_defaults(graph, backend, device, request, Experts::kMapped);
+    const size_t resident_context = largest_context(target, plan.limits, kLeastAdvisedContext);
+    target.experts = Experts::kMapped;
+    plan = plan_with_defaults(target, request);
     if (plan.memory.mapped_bytes > 0) {
       plan.pack = {request.pack_folder / pack_file_name(*request.source, graph.matrices), *request.source,
-                   largest_context(graph, backend, device, limits, Experts::kResident, kLeastAdvisedContext)};
+                   resident_context};
     }
   }
-  plan.kernels = choose_kernels(graph, backend.kernels(), device.features, plan.limits);
+  plan.kernels = choose_kernels(graph, usable_kernels(backend, request), target.device.features, plan.limits);
+  return plan;
+}
+
+std::optional<Plan> make_gpu_plan(const Graph& graph, const Backend& gpu, const Backend& host,
+                                  const PlanRequest& request) {
+  Target target = target_for(graph, gpu, request);
+  PlanRequest fitted = request;
+  if (request.may_cut_steps) fit_step_to_a_buffer(target, fitted);
+  uint64_t host_bytes = host.profile().memory_bytes;
+  if (target.device.gpu->kind != GpuKind::kDiscrete) host_bytes = request.memory_bytes.value_or(host_bytes);
+  const std::vector<Kernel> kernels = usable_kernels(gpu, request);
+  for (const Placement& placement : list_placements(graph, gpu, kernels, request.gpu_layers)) {
+    if (std::ranges::count(placement, true) > 0) {
+      target.split = {placement, subgraph(graph, placement, false), subgraph(graph, placement, true), &host,
+                      host_bytes};
+    }
+    Plan plan = plan_with_defaults(target, fitted);
+    if (!plan.fits()) continue;
+    plan.kernels = choose_kernels(target.device_graph(), kernels, target.device.features, plan.limits);
+    if (target.split)
+      plan.host->kernels =
+          choose_kernels(target.split->host_graph, host.kernels(), host.profile().features, plan.limits);
+    return plan;
+  }
+  return std::nullopt;
+}
+
+Plan plan_probe(const Graph& graph, const Backend& backend, const StepLimits& limits, std::span<const Kernel> kernels) {
+  Plan plan = plan_memory({graph, backend, backend.profile()}, limits);
+  plan.kernels = choose_kernels(graph, kernels, plan.device.features, plan.limits);
   return plan;
 }
 
 std::string explain_shortfall(const Graph& graph, const Backend& backend, const Plan& plan) {
   const MemoryPlan& memory = plan.memory;
-  const Experts experts = plan.pack ? Experts::kMapped : Experts::kResident;
+  const Target target{graph, backend, plan.device, plan.pack ? Experts::kMapped : Experts::kResident};
   const std::string figures = fmt::format(
       "{}the model needs {} of memory ({} of weights, {} for a context of {}, {} to work in), but {} is available",
       plan.pack ? fmt::format("even with {} of experts left on disk, ", format_bytes(memory.mapped_bytes)) : "",
@@ -167,7 +168,7 @@ std::string explain_shortfall(const Graph& graph, const Backend& backend, const 
   const std::pair<StepLimits, std::string> savings[] = {
       {plan.limits, ""}, {small_batch, batch_flag}, {one_snapshot, batch_flag + " --snapshots 1"}};
   for (const auto& [limits, flags] : savings) {
-    if (const size_t context = largest_context(graph, backend, plan.device, limits, experts, kLeastAdvisedContext)) {
+    if (const size_t context = largest_context(target, limits, kLeastAdvisedContext)) {
       return fmt::format("{}. It fits with -c {}{}", figures, context, flags);
     }
   }

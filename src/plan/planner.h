@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 
 #include "backends/backend.h"
@@ -18,10 +19,20 @@ struct PlanRequest {
   std::optional<uint64_t> memory_bytes;  // instead of the device's own figure
   std::optional<PackSource> source;      // without it, experts are never mapped
   std::filesystem::path pack_folder;
+  size_t gpu_layers = SIZE_MAX;  // the most that a GPU takes, counting from the last
+  bool may_cut_steps = false;
+  std::set<size_t> barred_kernels;  // beside those that the device's records bar
 };
 
 // The plan may not fit; see Plan::fits. Experts are mapped only if it would not fit otherwise.
 Plan make_plan(const Graph& graph, const Backend& backend, const PlanRequest& request);
+
+// Leaves to the host as little as it can. None if the two cannot hold the model, or the GPU no layer of it.
+std::optional<Plan> make_gpu_plan(const Graph& graph, const Backend& gpu, const Backend& host,
+                                  const PlanRequest& request);
+
+// For a few small ops: no defaults, and the first of `kernels` that can run each.
+Plan plan_probe(const Graph& graph, const Backend& backend, const StepLimits& limits, std::span<const Kernel> kernels);
 
 // For a plan that does not fit: the figures, and settings that would.
 std::string explain_shortfall(const Graph& graph, const Backend& backend, const Plan& plan);

@@ -12,7 +12,9 @@ from hub_mock import NAME, WEIGHTS, Hub
 ROOT = Path(__file__).resolve().parents[2]
 STATUSES = (0, 1, 2, 130)
 CRASH_REPORT = re.compile(r"Sanitizer|runtime error:|internal error")
-INHERITED = re.compile(r"PATH|TMPDIR|TERMINFO.*|(DY)?LD_LIBRARY_PATH|[A-Z]+SAN_.*")
+INHERITED = re.compile(
+    r"PATH|TMPDIR|TERMINFO.*|(DY)?LD_LIBRARY_PATH|[A-Z]+SAN_.*|(VK|TOVRIN_VULKAN|LP|GALLIVM|MESA)_.*"
+)
 
 
 class Tovrin:
@@ -76,8 +78,8 @@ def models() -> Path:
 def twin(tmp_path):
     """`twin("gemma-3-4b", layers=2)` writes a model with random weights, and returns its path."""
 
-    def write(name, **shape) -> Path:
-        flags = [f"--{key}={value}" for key, value in shape.items()]
+    def write(name, *switches, **shape) -> Path:
+        flags = [*switches, *(f"--{key}={value}" for key, value in shape.items())]
         subprocess.run([sys.executable, ROOT / "tools/twin.py", name, tmp_path / "twin.gguf", *flags], check=True)
         return tmp_path / "twin.gguf"
 

@@ -11,7 +11,7 @@ target_include_directories(kernel_image PRIVATE $<TARGET_PROPERTY:tovrin_backend
 target_link_libraries(kernel_image PRIVATE $<TARGET_FILE:tovrin_backends> $<TARGET_FILE:tovrin_quant> gcc)
 add_dependencies(kernel_image tovrin_backends)
 target_link_options(kernel_image PRIVATE -nostdlib -static -T${CMAKE_CURRENT_SOURCE_DIR}/image.ld
-                    LINKER:--unresolved-symbols=ignore-all,--build-id=none)
+                    LINKER:--unresolved-symbols=ignore-all,--build-id=none,--gc-sections,--defsym=__dso_handle=0)
 
 add_custom_command(TARGET kernel_image POST_BUILD COMMAND ${CMAKE_OBJCOPY} -O binary kernel_image disk.bin
                    BYPRODUCTS disk.bin)

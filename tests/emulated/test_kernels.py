@@ -14,7 +14,7 @@ PROGRAM = Path(os.environ.get("TOVRIN", ROOT / "build" / "tovrin")).resolve()
 IMAGE = PROGRAM.parent / "tests" / "emulated"
 DISK_ADDRESS = 0x200000 - 512  # where the disk would start in memory: see image.ld
 DISK_BYTES = 32 * 16 * 63 * 512
-SETS = ["avx2", "avx-vnni", "avx512"]
+SETS = ["avx2", "avx-vnni", "avx512-bw", "avx512"]
 OPS = ["rows", "delta-net", *(f"attention-{k}-{v}" for k, v in itertools.product(["F16", "Q8_0"], repeat=2))]
 FORMATS = [path.stem for path in (ROOT / "tests/data/quant").glob("*.blocks")]
 

@@ -124,15 +124,16 @@ uint64_t bytes_per_token(const Checkpoint& checkpoint, const Graph& graph) {
 class Bench {
  public:
   Bench(PlannedModel planned, ModelOptions options, Console& console)
-      : options_(std::move(options)), session_(std::make_shared<Model>(std::move(planned), console.progress())) {}
+      : options_(std::move(options)), session_(load_model(std::move(planned), console.progress(), console)) {}
 
   bool serves(const ModelOptions& options) const {
     return options.threads == options_.threads && options.batch == options_.batch &&
-           options.key_format == options_.key_format && options.value_format == options_.value_format;
+           options.gpu_layers == options_.gpu_layers && options.key_format == options_.key_format &&
+           options.value_format == options_.value_format;
   }
 
   const Graph& graph() const { return session_.model().graph(); }
-  const DeviceProfile& device() const { return session_.model().plan().device; }
+  const Plan& plan() const { return session_.model().plan(); }
 
   // The depth is filled once, and each later run returns to it.
   void go_to_depth(size_t depth, const Progress& progress) {
@@ -219,23 +220,26 @@ void measure_all(const BenchFlags& flags, BenchReport& report, Console& console)
     for (const BenchSetup& setup : setups) {
       options.threads = setup.threads;
       options.batch = std::min(setup.batch, setup.micro_batch);
+      if (!flags.gpu_layers.empty()) options.gpu_layers = setup.gpu_layers;
       options.key_format = setup.key_format;
       options.value_format = setup.value_format;
       if (!bench || !bench->serves(options)) {
         bench.reset();
         PlannedModel planned = plan_model(checkpoint, options, console);
-        const std::string line = describe(planned.plan.device);
+        const std::string line = describe(planned.plan);
         if (std::exchange(device_line, line) != line) console.note("device " + line);
         result.bytes_per_token = bytes_per_token(checkpoint, planned.graph);
         if (flags.profile) result.limits = planned.backend->measure_limits();
         bench.emplace(std::move(planned), options, console);
       }
-      result.device = bench->device();
       result.setup = setup;
       for (const BenchTest& test : tests) {
         result.test = test;
         result.start_time = std::time(nullptr);
         measure(*bench, flags, result, console);
+        result.device = bench->plan().device;
+        result.kernels = bench->plan().kernels;
+        if (flags.gpu_layers.empty()) result.setup.gpu_layers = result.device.gpu ? SIZE_MAX : 0;
         report.add(result);
       }
     }
@@ -307,7 +311,6 @@ Command bench_command() {
         append_counts(flags->gpu_layers, 0, kMaxTokens)(std::string(item));
       }
     }
-    flags->model.gpu_layers = std::ranges::max(flags->gpu_layers);
   };
   const auto add_flash_attention = [flags](const std::string& value) {
     for (const std::string_view item : split(value, ',')) flags->flash_attention.push_back(parse_flash_attention(item));

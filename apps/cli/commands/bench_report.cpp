@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "base/json.h"
+#include "base/machine.h"
 #include "cli/commands/bench_profile.h"
 #include "cli/json_output.h"
 #include "cli/version.h"
@@ -55,7 +56,8 @@ std::string model_type(const BenchResult& result) {
 }
 
 std::string backend_name(const BenchResult& result) {
-  return result.device.backend == "cpu" ? "CPU" : result.device.backend;
+  const std::string& name = result.device.backend;
+  return name == "cpu" ? "CPU" : name == "vulkan" ? "Vulkan" : name;
 }
 
 std::string test_name(const BenchTest& test) {
@@ -70,9 +72,9 @@ Json fields_of(const BenchResult& result) {
   const Spread speed = spread_of(tokens_per_second(result));
   Json fields;
   fields["build_commit"] = build_info().commit;
-  fields["cpu_info"] = result.device.name;
+  fields["cpu_info"] = result.device.gpu ? cpu_name() : result.device.name;
   fields["cpu_isa"] = result.device.instruction_set;
-  fields["gpu_info"] = "";
+  fields["gpu_info"] = result.device.gpu ? result.device.name : "";
   fields["backends"] = backend_name(result);
   fields["model_filename"] = result.model_filename;
   fields["model_type"] = model_type(result);
@@ -100,7 +102,9 @@ Json fields_of(const BenchResult& result) {
   fields["step_ms"] = step_time ? Json(*step_time) : Json();
   fields["samples_ns"] = result.samples_ns;
   fields["samples_ts"] = tokens_per_second(result);
-  if (!result.profile.empty()) fields["profile"] = profile_json(result);
+  if (result.profile.empty()) return fields;
+  fields["profile"] = profile_json(result);
+  fields["profile"]["kernels"] = result.kernels.names();
   return fields;
 }
 

@@ -34,6 +34,7 @@ struct BenchResult {
   WeightTotals weights;
   uint64_t bytes_per_token = 0;  // of weights that decoding a token reads
   DeviceProfile device;
+  KernelChoices kernels;
   BenchSetup setup;
   BenchTest test;
   int64_t start_time = 0;  // seconds since 1970

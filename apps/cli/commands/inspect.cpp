@@ -93,6 +93,16 @@ uint64_t slot_bytes(const PlannedModel& model) {
   return bytes;
 }
 
+// For each kind of op that a GPU leaves to the host, how many.
+Json host_share(const PlannedModel& model) {
+  Json counts = Json::object();
+  for (size_t i = 0; i < model.graph.ops.size(); ++i) {
+    const std::string name(name_of(model.graph.ops[i].kind()));
+    if (model.plan.is_on_host[i]) counts[name] = counts.value(name, 0) + 1;
+  }
+  return counts;
+}
+
 // Full attention can return to any position.
 bool needs_snapshots(const Plan& plan) {
   return plan.slots > 0 || std::ranges::any_of(plan.pools, [](const PoolShape& pool) { return pool.window > 0; });
@@ -141,6 +151,14 @@ Json report_json(const Checkpoint& checkpoint, const ModelOptions& options, cons
   planned["available_bytes"] = plan.device.memory_bytes;
   planned["fits"] = plan.fits();
   planned["kernels"] = plan.kernels.names();
+  if (plan.host) {
+    planned["host"] = {{"device_name", plan.host->device.name},
+                       {"ops", host_share(model)},
+                       {"weight_bytes", plan.host->memory.weight_bytes},
+                       {"total_bytes", plan.host->memory.total_bytes()},
+                       {"available_bytes", plan.host->device.memory_bytes},
+                       {"kernels", plan.host->kernels.names()}};
+  }
   return json;
 }
 
@@ -201,6 +219,14 @@ std::string report_text(const Checkpoint& checkpoint, const ModelOptions& option
   add_row("working memory", format_bytes(plan.memory.arena_bytes + plan.memory.scratch_bytes));
   add_row("total", fmt::format("{}, which {} the {} available", format_bytes(plan.memory.total_bytes()),
                                plan.fits() ? "fits" : "does not fit", format_bytes(plan.device.memory_bytes)));
+  if (plan.host) {
+    text += "\nLeft to the CPU\n";
+    add_row("device", describe(plan.host->device));
+    add_row("ops", plain_text(host_share(model)));
+    add_row("weights", format_bytes(plan.host->memory.weight_bytes));
+    add_row("total", fmt::format("{} of the {} available", format_bytes(plan.host->memory.total_bytes()),
+                                 format_bytes(plan.host->device.memory_bytes)));
+  }
   return text;
 }
 

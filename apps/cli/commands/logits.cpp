@@ -68,7 +68,7 @@ void write_logits(const LogitsFlags& flags, Console& console) {
     fail("-o {} would overwrite a model's file. Name another, such as out.npy", flags.output);
   }
   const ModelOptions options = options_for(flags.tokens.size(), flags.model.options, checkpoint.settings);
-  const auto model = std::make_shared<Model>(plan_model(checkpoint, options, console), console.progress());
+  const auto model = load_model(plan_model(checkpoint, options, console), console.progress(), console);
   const size_t vocabulary = model->vocabulary_size();
   if (const Token largest = std::ranges::max(flags.tokens); static_cast<size_t>(largest) >= vocabulary) {
     fail("token {} is outside the model's vocabulary, whose ids go from 0 to {}", largest, vocabulary - 1);
@@ -81,7 +81,7 @@ void write_logits(const LogitsFlags& flags, Console& console) {
   Session session(model);
   const Progress progress = console.progress();
   for (size_t done = 0; done < flags.tokens.size();) {
-    const size_t count = std::min(model->plan().limits.batch, flags.tokens.size() - done);
+    const size_t count = std::min(model->plan().limits.outputs, flags.tokens.size() - done);
     const Chunk chunk{&session, std::span(flags.tokens).subspan(done, count), count};
     file.write(std::as_bytes(model->step({&chunk, 1})));
     session.commit(count);

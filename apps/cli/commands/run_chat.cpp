@@ -91,7 +91,7 @@ void chat(const RunFlags& flags, Console& console) {
   Runner runner(flags, console,
                 [](const Prompter& prompter, size_t context) { check_prompt(prompter.prompt_for("?"), context); });
   console.note(fmt::format("{}, with {} tokens of context, on {}\n/help lists the commands, and Ctrl-D leaves.\n",
-                           runner.model_name(), runner.plan().limits.context, describe(runner.plan().device)));
+                           runner.model_name(), runner.plan().limits.context, describe(runner.plan())));
   console.interrupts().never_exit();
   LineEditor editor(default_history_file());
   while (const std::optional<std::string> message = editor.read()) {

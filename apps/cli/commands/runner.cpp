@@ -78,7 +78,7 @@ Runner::Runner(const RunFlags& flags, Console& console, const Check& check) : co
     if (pending.valid() && pending.wait_for(std::chrono::seconds(0)) == std::future_status::ready) take_prompter();
     show_progress(what, done, total);
   };
-  session_.emplace(std::make_shared<Model>(std::move(planned), on_progress));
+  session_.emplace(load_model(std::move(planned), on_progress, console));
   if (pending.valid()) take_prompter();
   console.clear_progress();
   if (flags.chat.think && !has_thinking_switch(prompter_.assets)) {

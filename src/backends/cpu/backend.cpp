@@ -77,6 +77,7 @@ class CpuExecutor final : public Executor {
   }
 
   std::span<const float> read(const Batch& batch, ValueId value) override { return work_.memory.read(batch, value); }
+  void write(ValueId value, std::span<const float> rows) override { work_.memory.write(value, rows); }
 
  private:
   Workspace work_;

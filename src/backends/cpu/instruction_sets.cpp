@@ -12,6 +12,7 @@ std::span<const InstructionSet> instruction_sets() {
   static constexpr std::array kSets{
 #ifdef __x86_64__
       InstructionSet{"avx512", kAvx2 | kAvx512, &kAvx512Kernels},
+      InstructionSet{"avx512-bw", kAvx2 | kAvx512Bw, &kAvx512BwKernels},
       InstructionSet{"avx-vnni", kAvx2 | kAvxVnni, &kAvxVnniKernels},
       InstructionSet{"avx2", kAvx2, &kAvx2Kernels},
 #endif
@@ -21,7 +22,8 @@ std::span<const InstructionSet> instruction_sets() {
 }
 
 Features cpu_features() {
-  return (cpu_has_avx2() ? kAvx2 : 0) | (cpu_has_avx_vnni() ? kAvxVnni : 0) | (cpu_has_avx512() ? kAvx512 : 0);
+  return (cpu_has_avx2() ? kAvx2 : 0) | (cpu_has_avx_vnni() ? kAvxVnni : 0) | (cpu_has_avx512() ? kAvx512 : 0) |
+         (cpu_has_avx512_bw() ? kAvx512Bw : 0);
 }
 
 const FormatKernels& portable_kernels(WeightFormat format) {

@@ -13,6 +13,7 @@ extern const Kernels kPortableKernels;
 extern const Kernels kAvx2Kernels;  // these only on x86-64
 extern const Kernels kAvxVnniKernels;
 extern const Kernels kAvx512Kernels;
+extern const Kernels kAvx512BwKernels;
 
 struct InstructionSet {
   std::string_view name;

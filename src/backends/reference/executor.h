@@ -18,6 +18,7 @@ class ReferenceExecutor final : public Executor {
 
   void run(const Batch& batch, std::span<const Op> ops) override;
   std::span<const float> read(const Batch& batch, ValueId value) override { return memory_.read(batch, value); }
+  void write(ValueId value, std::span<const float> rows) override { memory_.write(value, rows); }
 
  private:
   void run(const Batch& batch, const ops::Embed& op);

@@ -1,0 +1,144 @@
+#include "backends/gpu/ops/ops.h"
+
+#include <algorithm>
+
+#include "base/arithmetic.h"
+
+namespace tovrin::gpu {
+namespace {
+
+void record_embed(Recorder& r, const Op& op) {
+  const auto& embed = std::get<ops::Embed>(op.action);
+  const Bundle& bundle = *r.memory.weights.of(op)[0];
+  r.use_kernel(OpKind::kEmbed, bundle.format, r.step.rows);
+  const Constants constants{.threads = 64, .width = u32(bundle.columns)};
+  for (const Bundle::Piece& piece : bundle.pieces) {
+    const PieceArguments place{u32(piece.offset / 4), u32(piece.first), u32(piece.count),
+                               u32(r.memory.layout.books.at(bundle.format))};
+    r.dispatch({"embed", Tier::kPlain, bundle.format, constants},
+               {ceil_div(bundle.columns, kSliceColumns * constants.threads), r.step.rows, 1},
+               EmbedArguments{place, r.in_step(r.step.rows_at()), r.out(embed.out), embed.scale},
+               &r.memory.weights.buffer(piece));
+  }
+}
+
+void record_select_rows(Recorder& r, const ops::SelectRows& op) {
+  r.use_kernel(OpKind::kSelectRows, {}, r.step.outputs);
+  const size_t width = r.graph.values[op.in].width;
+  r.dispatch({.shader = "select_rows", .constants = {.threads = 128}}, {ceil_div(width, 128), r.step.outputs, 1},
+             CopyArguments{r.in(op.in), r.out(op.out), u32(width), r.in_step(r.step.outputs_at())});
+}
+
+void record_softcap(Recorder& r, const ops::Softcap& op) {
+  r.use_kernel(OpKind::kSoftcap, {}, r.rows(op.in));
+  const size_t count = r.value(op.in).words;
+  r.dispatch({.shader = "softcap", .constants = {.threads = 128}}, {ceil_div(count, 128), 1, 1},
+             CopyArguments{.from = r.in(op.in), .to = r.out(op.out), .count = u32(count), .cap = op.cap});
+}
+
+void record_route(Recorder& r, const ops::Route& op) {
+  r.use_kernel(OpKind::kRoute, {}, r.rows(op.scores));
+  const size_t experts = r.graph.values[op.scores].width;
+  r.dispatch({"route", r.tier(), {}, {.threads = r.threads(256), .width = u32(experts), .depth = u32(op.used)}},
+             {r.rows(op.scores), 1, 1}, RouteArguments{r.in(op.scores), r.out(op.out), op.normalize ? 1U : 0U}, nullptr,
+             r.rows(op.scores) * experts * experts);
+}
+
+bool overlaps(const Recorder& r, ValueId a, ValueId b) {
+  return r.value(a).at < r.value(b).at + r.value(b).words && r.value(b).at < r.value(a).at + r.value(a).words;
+}
+
+// Attention can store the keys itself when no row needs another's.
+const ops::Attention* fusable_attention(const Recorder& r, const ops::RopeStore& store, std::span<const Op> rest) {
+  const auto* attention = rest.empty() ? nullptr : std::get_if<ops::Attention>(&rest[0].action);
+  if (attention == nullptr || attention->q != store.out || attention->state != store.state || r.step.longest_chunk > 1)
+    return nullptr;
+  const auto is_overwritten = [&](ValueId input) { return overlaps(r, input, attention->out); };
+  return std::ranges::any_of(std::array{store.q, store.k, store.v}, is_overwritten) ? nullptr : attention;
+}
+
+}  // namespace
+
+void record_ops(Recorder& r, std::span<const Op> ops) {
+  for (size_t i = 0; i < ops.size(); ++i) {
+    const Op& op = ops[i];
+    if (r.rows(op.result()) == 0) continue;
+    r.start_op();
+    switch (op.kind()) {
+      case OpKind::kEmbed:
+        record_embed(r, op);
+        break;
+      case OpKind::kLinear:
+        record_linear(r, op);
+        break;
+      case OpKind::kGatedLinear:
+        record_gated_linear(r, op);
+        break;
+      case OpKind::kExperts:
+        record_experts(r, op);
+        break;
+      case OpKind::kSelectRows:
+        record_select_rows(r, std::get<ops::SelectRows>(op.action));
+        break;
+      case OpKind::kSoftcap:
+        record_softcap(r, std::get<ops::Softcap>(op.action));
+        break;
+      case OpKind::kRoute:
+        record_route(r, std::get<ops::Route>(op.action));
+        break;
+      case OpKind::kDeltaNet:
+        record_delta_net(r, std::get<ops::DeltaNet>(op.action));
+        break;
+      case OpKind::kAttention:
+        record_attention(r, std::get<ops::Attention>(op.action), nullptr);
+        break;
+      case OpKind::kRopeStore: {
+        const auto& store = std::get<ops::RopeStore>(op.action);
+        const ops::Attention* attention = fusable_attention(r, store, ops.subspan(i + 1));
+        attention != nullptr ? (++i, record_attention(r, *attention, &store)) : record_rope_store(r, store);
+      }
+    }
+  }
+}
+
+void record_begin(Recorder& r) {
+  const TableLayout& layout = r.memory.layout;
+  r.out(Recorder::kStep);
+  r.dispatch({.shader = "begin", .constants = {.threads = 128}},
+             {ceil_div(std::max(r.step.words(), r.step.rows * layout.pair_count), 128), 1, 1},
+             BeginArguments{u32(layout.step), u32(r.step.words()), u32(r.step.rows_at()), u32(r.step.rows),
+                            u32(layout.ropes), u32(layout.pair_count), u32(layout.turns)},
+             r.memory.step.get());
+}
+
+void record_publish(Recorder& r, ValueId value, bool copies) {
+  const size_t count = r.value(value).words;
+  r.dispatch({.shader = "publish", .constants = {.threads = 128}}, {ceil_div(count, 4 * 128), 1, 1},
+             CopyArguments{r.in(value), copies ? u32(kPublishedAt) : kNone, u32(count)}, r.memory.results.get());
+  r.dispatches.back().kernel = nullptr;
+  r.dispatches.back().choice.reset();
+}
+
+size_t scratch_words(const Graph& graph, const StepLimits& limits, const Op& op) {
+  constexpr size_t kPadding = 1024;  // aligns an op's regions
+  const size_t rows = limits.rows(graph.values[op.result()].rows);
+  if (const auto* attention = std::get_if<ops::Attention>(&op.action))
+    return kPadding + attention_scratch_words(graph, rows, *attention);
+  if (const auto* net = std::get_if<ops::DeltaNet>(&op.action))
+    return kPadding + delta_scratch_words(graph.recurrent_states[net->state], rows);
+  return kPadding + (op.kind() == OpKind::kEmbed || op.matrices().empty() ? 0 : product_scratch_words(graph, rows, op));
+}
+
+bool is_within_limits(const Graph& graph, const Op& op, const GpuProfile& gpu) {
+  // Routing and sorting keep a word or two for each expert in shared memory.
+  size_t experts = 0;
+  if (const auto* route = std::get_if<ops::Route>(&op.action))
+    experts = graph.values[route->scores].width + route->used;
+  for (const Bundle& bundle : bundles_of(graph, op)) {
+    if (unit_bytes(graph, bundle) > gpu.buffer_bytes) return false;
+    experts = bundle.experts;
+  }
+  return 4 * experts + 4096 <= gpu.shared_bytes;
+}
+
+}  // namespace tovrin::gpu

@@ -1,0 +1,26 @@
+// `--device-profile`: a real GPU, held to what a named one has, so that its plans and kernels can be tried anywhere.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "backends/gpu/device.h"
+
+namespace tovrin::gpu {
+
+struct PlayedDevice {
+  std::string_view name;
+  Features features;
+  uint32_t subgroup;
+  uint32_t threads;
+  uint32_t shared_kib;
+  uint32_t buffer_mib;
+  uint32_t memory_mib;
+};
+
+std::span<const PlayedDevice> played_devices();
+
+// The lesser of the two in every respect. With no name, the adapter's own profile.
+DeviceProfile masked_profile(const Adapter& adapter, std::string_view name);
+
+}  // namespace tovrin::gpu

@@ -1,0 +1,89 @@
+#include "engine/planned_model.h"
+
+#include "base/string_utils.h"
+#include "models/models.h"
+
+namespace tovrin {
+namespace {
+
+Graph record_graph(const Checkpoint& checkpoint, const ModelOptions& options) {
+  for (const WeightFormat format : {options.key_format, options.value_format}) {
+    if (format != WeightFormat::F16 && format != WeightFormat::Q8_0) {
+      fail("the attention cache cannot be kept in {}. Use F16 or Q8_0", format_info(format).name);
+    }
+  }
+  Graph graph = record_graph(checkpoint);
+  for (AttentionState& state : graph.states) {
+    state.key_format = options.key_format;
+    state.value_format = options.value_format;
+  }
+  return graph;
+}
+
+// None for a checkpoint that was made in memory.
+std::optional<PackSource> pack_source(const Checkpoint& checkpoint) {
+  std::error_code error;
+  const std::filesystem::path path = canonical(checkpoint.path, error);
+  if (error || checkpoint.files.empty()) return std::nullopt;
+  return PackSource{checkpoint.name, path, checkpoint.files};
+}
+
+// A context that we choose is no longer than the CPU could take over, if it could take the model at all.
+PlanRequest within_reach_of_the_cpu(const Graph& graph, const Backend& cpu, PlanRequest request) {
+  if (request.limits.context > 0) return request;
+  const Plan plan = make_plan(graph, cpu, {.limits = request.limits, .trained_context = request.trained_context});
+  if (plan.fits()) request.trained_context = plan.limits.context;
+  return request;
+}
+
+}  // namespace
+
+PlannedModel::PlannedModel(const Checkpoint& checkpoint, const ModelOptions& options)
+    : graph(record_graph(checkpoint, options)) {
+  const bool wants_cpu = options.gpu_layers == 0 && equal_ignoring_case(options.device, "auto");
+  backend = open_backend({wants_cpu ? std::string_view("cpu") : options.device, options.cpu_isa, options.threads,
+                          &graph, options.notify, options.device_profile});
+  start(checkpoint, options);
+}
+
+PlannedModel::PlannedModel(const Checkpoint& checkpoint, const ModelOptions& options, std::unique_ptr<Backend> device)
+    : graph(record_graph(checkpoint, options)), backend(std::move(device)) {
+  start(checkpoint, options);
+}
+
+void PlannedModel::start(const Checkpoint& checkpoint, const ModelOptions& options) {
+  notify = options.notify;
+  request = {.limits = {options.context, options.batch, options.outputs, options.sequences, options.snapshots},
+             .trained_context = checkpoint.settings.trained_context,
+             .memory_bytes = options.memory_bytes,
+             .source = pack_source(checkpoint),
+             .pack_folder = options.pack_folder.empty() ? default_pack_folder() : options.pack_folder,
+             .gpu_layers = options.gpu_layers.value_or(SIZE_MAX),
+             .may_cut_steps = options.may_cut_steps};
+  if (backend->profile().gpu) host = open_backend({"cpu", options.cpu_isa, options.threads, &graph, notify});
+  if (options.gpu_layers == 0) leave_gpu();
+  replan();
+}
+
+void PlannedModel::replan() {
+  if (host) {
+    if (std::optional<Plan> shared =
+            make_gpu_plan(graph, *backend, *host, within_reach_of_the_cpu(graph, *host, request))) {
+      plan = std::move(*shared);
+      return;
+    }
+    if (notify)
+      notify(fmt::format("{} has too little memory or too few working kernels for this model, so the CPU runs it",
+                         backend->profile().name));
+    leave_gpu();
+  }
+  plan = make_plan(graph, *backend, request);
+}
+
+void PlannedModel::leave_gpu() {
+  if (!host) return;
+  former_gpu_ = std::exchange(backend, std::move(host));
+  request.barred_kernels.clear();
+}
+
+}  // namespace tovrin
