@@ -35,7 +35,8 @@ macro(tovrin_shader shader tier)
     tovrin_shader_module(${shader} ${tier} ${shader}_${tier} std::nullopt)
   endif()
   foreach(format ${ARGN})
-    tovrin_shader_module(${shader} ${tier} ${shader}_${tier}_${format} WeightFormat::${format} -D${format})
+    tovrin_shader_module(${shader} ${tier} ${shader}_${tier}_${format} WeightFormat::${format} -D${format}
+                         -DFORMAT_LAYOUT=kLayout${format})
   endforeach()
 endmacro()
 

@@ -3,14 +3,11 @@
 #include <algorithm>
 #include <cstring>
 
-#include "backends/cpu/tiles.h"
 #include "base/arithmetic.h"
 #include "base/thread_pool.h"
 
 namespace tovrin::gpu {
 namespace {
-
-static_assert(kTileRows == cpu::kTileRows);
 
 constexpr uint64_t kMostWeightBufferBytes = uint64_t{1} << 30;  // some drivers fail on more, whatever they report
 constexpr uint64_t kStagingBytes = uint64_t{32} << 20;
@@ -30,19 +27,6 @@ std::vector<Bundle> gated_bundles(const Graph& graph, MatrixId gate, MatrixId up
   return {make_bundle(graph, {gate}), make_bundle(graph, {up})};
 }
 
-// A tile of floats is [word][row], with its rows padded to whole slices.
-void pack_float_tile(const Tensor& matrix, const std::byte* rows, std::byte* tile) {
-  const size_t row_bytes = matrix.row_bytes();
-  std::memset(tile + row_bytes / 4 * 4 * kTileRows, 0, tile_bytes(matrix) - row_bytes / 4 * 4 * kTileRows);
-  for (size_t at = 0; at < row_bytes; at += 4) {
-    for (size_t row = 0; row < kTileRows; ++row) {
-      std::byte* to = tile + at * kTileRows + 4 * row;
-      const std::byte* from = rows + row * row_bytes + at;
-      at + 4 <= row_bytes ? std::memcpy(to, from, 4) : std::memcpy(to, from, 2);
-    }
-  }
-}
-
 // `index` counts the bundle's tiles, expert after expert. `rows` is room for a tile.
 void pack_bundle_tile(const Graph& graph, const Bundle& bundle, size_t index, std::byte* rows, std::byte* out) {
   size_t tile = index % bundle.tiles;
@@ -56,15 +40,10 @@ void pack_bundle_tile(const Graph& graph, const Bundle& bundle, size_t index, st
   const size_t count = std::min<size_t>(kTileRows, expert_rows - tile * kTileRows);
   matrix.read_rows(index / bundle.tiles * expert_rows + tile * kTileRows, count, rows);
   std::memset(rows + count * matrix.row_bytes(), 0, (kTileRows - count) * matrix.row_bytes());
-  format_info(matrix.format).is_float() ? pack_float_tile(matrix, rows, out)
-                                        : cpu::pack_tile(matrix.format, matrix.columns, rows, out);
+  pack_tile(matrix, rows, out);
 }
 
 }  // namespace
-
-uint64_t tile_bytes(const Tensor& matrix) {
-  return kTileRows * format_info(matrix.format).row_bytes(round_up(matrix.columns, kSliceColumns));
-}
 
 uint64_t packed_bytes(const Tensor& matrix) {
   return round_up(matrix.experts * tiles_of(matrix) * tile_bytes(matrix), kPieceAlignment);

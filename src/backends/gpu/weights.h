@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backends/gpu/device.h"
+#include "backends/gpu/tiles.h"
 
 namespace tovrin::gpu {
 
@@ -26,7 +27,6 @@ struct Bundle {
   std::vector<Piece> pieces;
 };
 
-uint64_t tile_bytes(const Tensor& matrix);
 uint64_t packed_bytes(const Tensor& matrix);
 
 // In the order that the op runs them. They have no pieces yet.

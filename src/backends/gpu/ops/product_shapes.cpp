@@ -128,7 +128,7 @@ std::vector<Shape> matmul_shapes(const ProductCase& product, const GpuProfile& g
     return distance(static_cast<double>(tokens), best_tokens) +
            distance(static_cast<double>(group_tiles(shape)), best_tiles) +
            1.5 * distance(static_cast<double>(std::min<size_t>(groups, 256)), 256) +
-           distance(shape.threads / team_threads, is_matrix ? 8 : 16) / 2 +
+           distance(shape.threads, team_threads * (is_matrix ? 8 : 16)) / 2 +
            distance(shape.depth, product.encoding == kFloats ? 1 : 2) / 2 + distance(shape.tiles, 4) / 4;
   });
 }

@@ -101,7 +101,8 @@ void main() {
   chunk_index = GROUP.z / args.splits;
   split = GROUP.z % args.splits;
   chunk = step_chunk(args.chunks, chunk_index);
-  uint first_token = GROUP.x * kGroupQueries / args.group;
+  if (FUSED != 0) chunk = StepChunk(chunk_index, 1, chunk.position, kNone);  // so the queries' loads wait for nothing
+  uint first_token = FUSED != 0 ? 0 : GROUP.x * kGroupQueries / args.group;
   if (first_token >= chunk.rows) return;
   last_position = chunk.position + min(((GROUP.x + 1) * kGroupQueries - 1) / args.group, chunk.rows - 1);
   uint least = first_visible(chunk.position + first_token);

@@ -1,6 +1,6 @@
 #version 450
-// Weights of WIDTH columns times a few TOKENS. A thread takes one row of each of TILES tiles, and every LANES-th slice
-// of it, DEPTH at a time. With FUSED there is one token, which each workgroup encodes for itself while its first
+// Weights of WIDTH columns times a few TOKENS. A thread takes one row of each of TILES tiles, and one LANES-th of its
+// slices, DEPTH at a time. With FUSED there is one token, which each workgroup encodes for itself while its first
 // weights are on their way: that costs less than a dispatch.
 //
 // The grid is (workgroups that stride over the tiles, runs of TOKENS or choices of an expert).
@@ -13,11 +13,17 @@ shared vec2 fused_scales[FUSED != 0 && ENCODING == kBytes ? kSlices : 1];
 #define STORE_QUAD(index, value) fused_quads[index] = (value)
 #define STORE_WORD(index, value) fused_quads[(index) / 4][(index) % 4] = (value)
 #define STORE_SCALES(slice, value) fused_scales[slice] = (value)
+#define NEEDS_SUMS kHasMinimums
 #include "parts/operand.glsl"
 
 const uint kTeams = THREADS / kTileRows / LANES;
 const uint kGroupTiles = kTeams * TILES;
 const bool kHasTail = kSlices % (LANES * DEPTH) != 0;
+#ifdef SUBGROUPS
+const uint kJoinedLanes = LANES > 1 && SUBGROUP >= 2 * kTileRows ? 2 : 1;  // before they reach shared memory
+#else
+const uint kJoinedLanes = 1;
+#endif
 
 shared float partial_sums[TOKENS * TILES][THREADS];
 
@@ -25,13 +31,16 @@ uint weights_at, first_input;
 Raw raws[DEPTH * TILES];
 float sums[TOKENS * TILES];
 
-uint my_slice(uint first_slice, uint step) { return first_slice + step * LANES + THREAD / kTileRows % LANES; }
+// Slices of one block share its scales, which a thread that takes several in a run loads only once.
+const uint kRun = kBlockSlices == 1 ? 1 : DEPTH % 4 == 0 ? 4 : DEPTH % 2 == 0 ? 2 : 1;
+uint my_run(uint first_slice, uint step) { return first_slice / kRun + step / kRun * LANES + THREAD / kTileRows % LANES; }
+uint slice_of(uint run, uint step) { return run * kRun | step % kRun; }
 
 void request_weights(uint first_tile, uint first_slice) {
   UNROLL(step, DEPTH) UNROLL(t, TILES) {
     uint tile = min(first_tile + THREAD / kTileRows / LANES * TILES + t, piece_tiles() - 1);
-    uint slice = kHasTail ? min(my_slice(first_slice, step), kSlices - 1) : my_slice(first_slice, step);
-    raws[step * TILES + t] = fetch(weights_at + tile * kTileWords, THREAD % kTileRows, slice);
+    uint run = kHasTail ? min(my_run(first_slice, step), kSlices / kRun - 1) : my_run(first_slice, step);
+    raws[step * TILES + t] = fetch(weights_at + tile * kTileWords, THREAD % kTileRows, slice_of(run, step));
   }
 }
 
@@ -56,7 +65,7 @@ void multiply(const uint step, uint slice) {
 }
 
 void add_up_and_write(uint first_tile, float fused_factor) {
-  UNROLL(i, TOKENS * TILES) partial_sums[i][THREAD] = sums[i];
+  UNROLL(i, TOKENS * TILES) partial_sums[i][THREAD] = kJoinedLanes > 1 ? sums[i] + SHUFFLE(sums[i], kTileRows) : sums[i];
   barrier();
   const uint tile_results = kGroupTiles / kTilesAResult;
   for (uint i = THREAD; i < TOKENS * tile_results * kTileRows; i += THREADS) {
@@ -64,7 +73,7 @@ void add_up_and_write(uint first_tile, float fused_factor) {
     if (ROUTED == 0 && first_input + token >= args.rows) break;
     Target target = target_of(first_tile + tile, row);
     vec2 total = vec2(0);
-    UNROLL(part, kTilesAResult) UNROLL(lane, LANES) {
+    UNROLL(part, kTilesAResult) UNROLL(lane, LANES) if (lane % kJoinedLanes == 0) {
       total[part] += partial_sums[token * TILES + tile % TILES + part][(tile / TILES * LANES + lane) * kTileRows + row];
     }
     float factor = FUSED != 0 ? fused_factor : work_floats[input_at(token) + kFactorAt];
@@ -92,7 +101,8 @@ void main() {
     for (uint first_slice = 0; first_slice < kSlices; first_slice += LANES * DEPTH) {
       if (first_slice > 0) request_weights(first_tile, first_slice);
       UNROLL(step, DEPTH) {
-        if (!kHasTail || my_slice(first_slice, step) < kSlices) multiply(step, my_slice(first_slice, step));
+        uint slice = slice_of(my_run(first_slice, step), step);
+        if (!kHasTail || slice < kSlices) multiply(step, slice);
       }
     }
     uint next_tile = first_tile + args.groups * kGroupTiles;

@@ -8,6 +8,7 @@
 #define STORE_QUAD(index, value) results_quads[ROW_AT / 4 + (index)] = (value)
 #define STORE_WORD(index, value) results[ROW_AT + (index)] = (value)
 #define STORE_SCALES(slice, value) results_pairs[(ROW_AT + kScalesAt) / 2 + (slice)] = floatBitsToUint(value)
+#define NEEDS_SUMS true
 #include "parts/operand.glsl"
 
 void main() {

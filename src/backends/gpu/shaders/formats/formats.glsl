@@ -9,6 +9,7 @@
 #if defined(F32) || defined(F16) || defined(BF16)
 #define FLOAT_WEIGHTS
 #define Slice Raw
+const bool kHasMinimums = false;
 
 Slice expand(Raw raw, uint row, uint slice) { return raw; }
 
@@ -43,7 +44,6 @@ const bool kHasMinimums = true;
 const bool kHasMinimums = false;
 #endif
 
-uint short_field(Raw raw, const uint i, uint row) { return raw.shorts[i] >> row % kShortsAWord * (32 / kShortsAWord); }
 float half_field(Raw raw, const uint i, uint row) { return unpackHalf2x16(short_field(raw, i, row)).x; }
 
 #if defined(IQ1_S) || defined(IQ1_M) || defined(IQ2_XXS) || defined(IQ2_XS) || defined(IQ2_S) || defined(IQ3_XXS) || \

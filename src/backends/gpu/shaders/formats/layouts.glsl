@@ -1,67 +1,39 @@
-// Where a slice's bits lie. The tiles are the CPU's (cpu/formats): a block holds each of its SHORTS 16-bit fields for
-// all 16 rows, and then each of its WORDS likewise. A slice has CODE_WORDS of its own, in order from word CODES_AT, and
-// shares the EXTRAS that EXTRA_WORDS(slice) lists. A tile of floats is padded to whole slices, and a slice is a block.
-//
-//                     slices  SHORTS  WORDS  CODES_AT  CODE_WORDS  EXTRAS
-#if defined(F32)
-#define LAYOUT(F) F(   1,      0,      32,    0,        32,         0)
-#elif defined(F16) || defined(BF16)
-#define LAYOUT(F) F(   1,      0,      16,    0,        16,         0)
-#elif defined(Q4_0) || defined(IQ4_NL) || defined(MXFP4)
-#define LAYOUT(F) F(   1,      1,      4,     0,        4,          0)
-#elif defined(Q4_1)
-#define LAYOUT(F) F(   1,      2,      4,     0,        4,          0)
-#elif defined(Q5_0)
-#define LAYOUT(F) F(   1,      1,      5,     0,        5,          0)
-#elif defined(Q5_1)
-#define LAYOUT(F) F(   1,      2,      5,     0,        5,          0)
-#elif defined(Q8_0)
-#define LAYOUT(F) F(   1,      1,      8,     0,        8,          0)
-#elif defined(Q2_K)
-#define LAYOUT(F) F(   8,      2,      20,    4,        2,          1)
+// Reads a slice of the format that FORMAT_LAYOUT names.
+struct Layout {
+  uint slices, shorts, words, codes_at, code_words, extras;
+};
+#define LAYOUT(format, slices, shorts, words, codes_at, code_words, extras) \
+  const Layout kLayout##format = Layout(slices, shorts, words, codes_at, code_words, extras);
+#include "formats/layouts.inc"
+
+const uint kBlockSlices = FORMAT_LAYOUT.slices, kShorts = FORMAT_LAYOUT.shorts, kExtras = FORMAT_LAYOUT.extras;
+const uint kCodesAt = FORMAT_LAYOUT.codes_at, kCodeWords = FORMAT_LAYOUT.code_words;
+const bool kHasHeadQuad = kShorts == 2 && kCodesAt == 3;
+
+// Which of a block's words a slice shares.
+#if defined(Q2_K)
 #define EXTRA_WORDS(slice) slice / 2
 #elif defined(Q3_K)
-#define LAYOUT(F) F(   8,      1,      27,    3,        3,          2)
 #define EXTRA_WORDS(slice) slice / 2 % 2, 2
-#elif defined(Q4_K)
-#define LAYOUT(F) F(   8,      2,      35,    3,        4,          3)
-#define EXTRA_WORDS(slice) 0, 1, 2
-#elif defined(Q5_K)
-#define LAYOUT(F) F(   8,      2,      43,    3,        5,          3)
-#define EXTRA_WORDS(slice) 0, 1, 2
 #elif defined(Q6_K)
-#define LAYOUT(F) F(   8,      1,      52,    4,        6,          1)
 #define EXTRA_WORDS(slice) slice / 2
 #elif defined(IQ4_XS)
-#define LAYOUT(F) F(   8,      2,      33,    1,        4,          1)
 #define EXTRA_WORDS(slice) 0
 #elif defined(IQ1_S)
-#define LAYOUT(F) F(   8,      1,      12,    0,        1,          1)
 #define EXTRA_WORDS(slice) 8 + slice / 2
 #elif defined(IQ1_M)
-#define LAYOUT(F) F(   8,      0,      14,    0,        1,          3)
 #define EXTRA_WORDS(slice) 8 + slice / 2, 12, 13
 #elif defined(IQ2_XXS)
-#define LAYOUT(F) F(   8,      1,      16,    8,        1,          1)
 #define EXTRA_WORDS(slice) slice
 #elif defined(IQ2_XS)
-#define LAYOUT(F) F(   8,      1,      18,    0,        2,          1)
 #define EXTRA_WORDS(slice) 16 + slice / 4
 #elif defined(IQ2_S)
-#define LAYOUT(F) F(   8,      1,      20,    0,        1,          3)
 #define EXTRA_WORDS(slice) 8 + slice, 16 + slice / 4, 18 + slice / 4
 #elif defined(IQ3_XXS)
-#define LAYOUT(F) F(   8,      1,      24,    0,        2,          1)
 #define EXTRA_WORDS(slice) 16 + slice
 #elif defined(IQ3_S)
-#define LAYOUT(F) F(   8,      1,      27,    0,        2,          3)
 #define EXTRA_WORDS(slice) 18 + slice, 16 + slice / 4, 26
 #endif
-
-#define DECLARE_LAYOUT(slices, shorts, words, codes_at, code_words, extras) \
-  const uint kBlockSlices = slices, kShorts = shorts, kWords = words, kCodesAt = codes_at, kCodeWords = code_words, \
-             kExtras = extras;
-LAYOUT(DECLARE_LAYOUT)
 
 #ifdef MXFP4
 const uint kShortsAWord = 4;  // its short field is a byte
@@ -69,7 +41,7 @@ const uint kShortsAWord = 4;  // its short field is a byte
 const uint kShortsAWord = 2;
 #endif
 const uint kHeadWords = kShorts * kTileRows / kShortsAWord;
-const uint kBlockWords = kHeadWords + kWords * kTileRows;
+const uint kBlockWords = kHeadWords + FORMAT_LAYOUT.words * kTileRows;
 
 // One row's slice as it lies in memory. Nothing is computed from it until `expand`, so several can be on their way.
 struct Raw {
@@ -78,16 +50,38 @@ struct Raw {
   uint extras[3];
 };
 
+uint short_field(Raw raw, const uint i, uint row) {
+  return kHasHeadQuad ? raw.shorts[0] >> 16 * i : raw.shorts[i] >> row % kShortsAWord * (32 / kShortsAWord);
+}
+
+void fetch_codes(uint at, uint row, inout Raw raw) {
+  const uint in_quads = kCodeWords / 4 * 4, in_runs = kCodeWords / 2 * 2;
+  UNROLL(quad, kCodeWords / 4) {
+    uvec4 words = data_quads[at / 4 + quad * kTileRows + row];
+    UNROLL(i, 4) raw.codes[4 * quad + i] = words[i];
+  }
+  if (in_runs > in_quads) {
+    uvec2 words = data_pairs[(at + in_quads * kTileRows) / 2 + row];
+    UNROLL(i, 2) raw.codes[in_quads + i] = words[i];
+  }
+  if (kCodeWords > in_runs) raw.codes[kCodeWords - 1] = data[at + in_runs * kTileRows + row];
+}
+
 Raw fetch(uint tile_at, uint row, uint slice) {
   uint block = tile_at + slice / kBlockSlices * kBlockWords;
-  uint words = block + kHeadWords + row;
   slice %= kBlockSlices;
   Raw raw;
+  fetch_codes(block + kHeadWords + (kCodesAt + slice * kCodeWords) * kTileRows, row, raw);
+  if (kHasHeadQuad) {
+    uvec4 head = data_quads[block / 4 + row];
+    raw.shorts[0] = head.x;
+    UNROLL(i, 3) raw.extras[i] = head[1 + i];
+    return raw;
+  }
   UNROLL(i, kShorts) raw.shorts[i] = data[block + (i * kTileRows + row) / kShortsAWord];
-  UNROLL(i, kCodeWords) raw.codes[i] = data[words + (kCodesAt + slice * kCodeWords + i) * kTileRows];
 #ifdef EXTRA_WORDS
   uint extra_words[kExtras] = {EXTRA_WORDS(slice)};
-  UNROLL(i, kExtras) raw.extras[i] = data[words + extra_words[i] * kTileRows];
+  UNROLL(i, kExtras) raw.extras[i] = data[block + kHeadWords + extra_words[i] * kTileRows + row];
 #endif
   return raw;
 }

@@ -64,10 +64,10 @@ uint pack_halves(vec2 x) {
   return packHalf2x16(uintBitsToFloat(rounded)) | overflow;
 }
 
-uint pack_bytes(vec4 whole_numbers) {
-  uvec4 bytes = uvec4(ivec4(whole_numbers)) & 255U;
-  return bytes.x | bytes.y << 8 | bytes.z << 16 | bytes.w << 24;
+uint pack_low_bytes(uvec4 words) {
+  return bitfieldInsert(bitfieldInsert(words.x, words.y, 8, 8), bitfieldInsert(words.z, words.w, 8, 8), 16, 16);
 }
+uint pack_bytes(vec4 whole_numbers) { return pack_low_bytes(uvec4(ivec4(whole_numbers))); }
 
 vec4 unpack_bytes(uint bytes) { return vec4(ivec4(uvec4(bytes) << uvec4(24, 16, 8, 0)) >> 24); }
 vec4 unpack_halves(uvec2 halves) { return vec4(unpackHalf2x16(halves.x), unpackHalf2x16(halves.y)); }

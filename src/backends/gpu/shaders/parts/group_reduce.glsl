@@ -13,6 +13,8 @@ float group_sum(float x, const uint slot) {
   x = subgroupAdd(x);
   if (subgroupElect()) shares[slot][gl_SubgroupID] = floatBitsToUint(x);
   barrier();
+  uint lane = gl_SubgroupInvocationID;
+  if (kShares <= SUBGROUP) return subgroupAdd(lane < gl_NumSubgroups ? uintBitsToFloat(shares[slot][lane]) : 0);
   float sum = 0;
   UNROLL(i, kShares) sum += i < gl_NumSubgroups ? uintBitsToFloat(shares[slot][i]) : 0;
   return sum;

@@ -1,5 +1,6 @@
 // Works out one row of an Operand and encodes it. The final norm's division is left to the row's factor, which saves a
-// pass. The shader defines STORE_QUAD(index, uvec4), STORE_WORD(index, uint) and STORE_SCALES(slice, vec2) first.
+// pass. The shader first defines STORE_QUAD(index, uvec4), STORE_WORD(index, uint), STORE_SCALES(slice, vec2), and
+// NEEDS_SUMS: whether anything reads the sums of slices.
 #define MOST_LANES (ENCODING == kBytes ? 8 : 1)
 const bool kAligned = WIDTH % 4 == 0;
 #include "parts/group_reduce.glsl"
@@ -60,9 +61,10 @@ float half_range_scale(uint row, float branch_scale) {
 void encode(uint quad, vec4 x) {
   if (ENCODING == kBytes) {
     float greatest = uintBitsToFloat(lanes_max(magnitude_bits(x), 8));
-    vec4 codes = roundEven(x * (127 / max(greatest, 1e-30)));
-    float sum = lanes_sum(codes.x + codes.y + codes.z + codes.w, 8);
-    if (quad < kQuads) STORE_WORD(quad, pack_bytes(codes));
+    // Adding 1.5 * 2^23 leaves the nearest whole number in a float's low bits, with no slow conversion.
+    uvec4 codes = floatBitsToUint(x * (127 / max(greatest, 1e-30)) + 12582912);
+    float sum = NEEDS_SUMS ? lanes_sum(float(bitfieldExtract(int(codes.x + codes.y + codes.z + codes.w), 0, 16)), 8) : 0;
+    if (quad < kQuads) STORE_WORD(quad, pack_low_bytes(codes));
     if (quad < kQuads && quad % 8 == 0) STORE_SCALES(quad / 8, vec2(1, sum) * (finite_or_nan(greatest) / 127));
   } else if (quad < kQuads && ENCODING == kHalves) {
     STORE_WORD(2 * quad, pack_halves(x.xz));  // the order in which bytes widen most cheaply
