@@ -34,22 +34,27 @@ def test_name(prompt: int, generated: int, depth: int) -> str:
 
 def measure_bench(command: list[str], args: argparse.Namespace) -> Speeds:
     depth = ["-d", str(args.depth)] if args.depth else []
-    flags = ["-p", str(args.prompt), "-n", str(args.generate), "-r", str(args.repetitions), *depth, "-o", "json"]
+    flags = ["-p", args.prompt, "-n", str(args.generate), "-r", str(args.repetitions), *depth, "-o", "json"]
     text, _ = output_of(command + flags)
     rows = json.loads(text[max(text.find("[\n"), 0) :])  # ik_llama.cpp logs to standard output first
-    return {test_name(row["n_prompt"], row["n_gen"], row.get("n_depth", 0)): row["avg_ts"] for row in rows}
+    # On a GPU an engine's first samples can be far slower than the rest, which would spoil a mean.
+    return {
+        test_name(row["n_prompt"], row["n_gen"], row.get("n_depth", 0)): statistics.median(row["samples_ts"])
+        for row in rows
+    }
 
 
 def measure_sweep(command: list[str], args: argparse.Namespace) -> Speeds:
     """The sweep fills the context one prompt at a time, and times every so-many-th step."""
-    if not args.prompt or args.depth % args.prompt:
-        sys.exit("llama-sweep-bench needs a depth that is a multiple of the prompt")
-    flags = ["-c", str(args.depth + args.prompt), "-ub", str(args.prompt), "-n", str(args.generate)]
-    flags += ["--sweep-stride", str(max(args.depth // args.prompt, 1)), "-nrep", str(args.repetitions)]
+    prompt = int(args.prompt) if args.prompt.isdecimal() else 0
+    if not prompt or args.depth % prompt:
+        sys.exit("llama-sweep-bench needs one prompt, and a depth that is a multiple of it")
+    flags = ["-c", str(args.depth + prompt), "-ub", str(prompt), "-n", str(args.generate)]
+    flags += ["--sweep-stride", str(max(args.depth // prompt, 1)), "-nrep", str(args.repetitions)]
     lines = "\n".join(output_of([*command, *flags, "--output-format", "jsonl"])).splitlines()
     row = next(row for row in (json.loads(line) for line in lines if '"speed_pp"' in line) if row["n_kv"] == args.depth)
     return {
-        test_name(args.prompt, 0, args.depth): row["speed_pp"],
+        test_name(prompt, 0, args.depth): row["speed_pp"],
         test_name(0, args.generate, args.depth): row["speed_tg"],
     }
 
@@ -66,7 +71,7 @@ def main() -> None:
     parser.add_argument("engines", nargs="+", metavar="NAME=COMMAND")
     parser.add_argument("-m", "--model", required=True)
     parser.add_argument("-t", "--threads", type=int, required=True)
-    parser.add_argument("-p", "--prompt", type=int, default=512)
+    parser.add_argument("-p", "--prompt", default="512", help="a length, or a list such as 512,1024")
     parser.add_argument("-n", "--generate", type=int, default=128)
     parser.add_argument("-d", "--depth", type=int, default=0)
     parser.add_argument("-r", "--repetitions", type=int, default=1, help="inside one run")
