@@ -63,7 +63,8 @@ ThreadPool::ThreadPool(size_t threads) : shares_(threads * kClaimsPerShare) {
     }
   } catch (const std::exception& error) {
     stop();
-    fail("cannot start {} threads: {}. Use a smaller -t", threads, error.what());
+    fail("cannot start {} threads ({}): the system is short of memory or of threads. Use a smaller -t", threads,
+         error.what());
   }
 }
 
