@@ -12,6 +12,10 @@ add_compile_options(-ffp-contract=off -Wall -Wextra -Wshadow -Wno-missing-field-
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   add_compile_options(-Wno-restrict)  # It misfires inside std::string (GCC bug 105329).
 endif()
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")  # as Linux and Android name it
+  add_compile_options(-Wno-psabi)              # notes on how GCC before 10 passed arguments
+  add_link_options(LINKER:-z,max-page-size=65536)
+endif()
 if(TOVRIN_WERROR)
   add_compile_options(-Werror -Wno-error=deprecated-declarations)  # Clang finds those inside libstdc++ 12.
 endif()

@@ -1,12 +1,15 @@
 #include "cli/line_editor.h"
 
+#if TOVRIN_LIBEDIT
+
 #include <histedit.h>
 
 #include <clocale>
 #include <cstdio>
-#include <cstdlib>
+#include <filesystem>
 #include <fstream>
 
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/terminal.h"
 
@@ -91,13 +94,22 @@ void remember(LineEditor::State& state, const std::string& message) {
   if (history(state.history.get(), &event, H_SAVE, state.history_file.c_str()) < 0) state.history_file.clear();
 }
 
+std::filesystem::path find_history_file() {
+  if (const std::filesystem::path state = first_variable({"XDG_STATE_HOME"}); state.is_absolute()) {
+    return state / "tovrin/history";
+  }
+  const std::filesystem::path home = first_variable({"HOME"});
+  return home.is_absolute() ? home / ".local/state/tovrin/history" : "";
+}
+
 }  // namespace
 
-LineEditor::LineEditor(const std::filesystem::path& history_file) : state_(std::make_unique<State>()) {
+LineEditor::LineEditor() : state_(std::make_unique<State>()) {
   use_utf8_locale();
   state_->editor.reset(el_init("tovrin", stdin, state_->screen == Stream::kOutput ? stdout : stderr, stderr));
   if (!state_->editor || !state_->history) fail("cannot start the line editor. Give a prompt with -p instead");
 
+  const std::filesystem::path history_file = find_history_file();
   std::error_code ignored;
   create_directories(history_file.parent_path(), ignored);
   state_->history_file = history_file;
@@ -153,14 +165,6 @@ std::optional<std::string> LineEditor::read(const std::string& draft) {
   return message;
 }
 
-std::filesystem::path default_history_file() {
-  const auto variable = [](const char* name) {
-    const char* const value = std::getenv(name);
-    return std::filesystem::path(value != nullptr ? value : "");
-  };
-  if (const auto state = variable("XDG_STATE_HOME"); state.is_absolute()) return state / "tovrin/history";
-  if (const auto home = variable("HOME"); home.is_absolute()) return home / ".local/state/tovrin/history";
-  return {};
-}
-
 }  // namespace tovrin::cli
+
+#endif

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
@@ -8,11 +7,11 @@
 namespace tovrin::cli {
 
 // Reads messages from the terminal, with editing and history. A paste, Alt-Enter or a backslash at the end of a line
-// makes a message of several lines.
+// makes a message of several lines. Without libedit, see plain_line_editor.cpp.
 class LineEditor {
  public:
-  // History is kept in `history_file`, unless that is empty or cannot be written.
-  explicit LineEditor(const std::filesystem::path& history_file);
+  // History is kept in $XDG_STATE_HOME/tovrin/history, under ~/.local/state by default, if that can be written.
+  LineEditor();
   ~LineEditor();
 
   // The next message, which is empty after Ctrl-C. None after Ctrl-D. It starts out as `draft`.
@@ -23,8 +22,5 @@ class LineEditor {
  private:
   std::unique_ptr<State> state_;
 };
-
-// $XDG_STATE_HOME/tovrin/history, which is under ~/.local/state by default.
-std::filesystem::path default_history_file();
 
 }  // namespace tovrin::cli

@@ -14,7 +14,11 @@ constexpr std::string_view kHelp =
     "/edit [N]    change the last message, or the Nth from the end, and go on from there\n"
     "/clear       start a new chat\n"
     "/exit        leave, as Ctrl-D does\n"
-    "Ctrl-C stops a reply. For several lines, paste them, press Alt-Enter, or end a line with a backslash.";
+    "Ctrl-C stops a reply. For several lines, "
+#if TOVRIN_LIBEDIT
+    "paste them, press Alt-Enter, or "
+#endif
+    "end a line with a backslash.";
 
 std::string_view first_word(std::string_view text) { return text.substr(0, text.find_first_of(" \t\n")); }
 
@@ -93,7 +97,7 @@ void chat(const RunFlags& flags, Console& console) {
   console.note(fmt::format("{}, with {} tokens of context, on {}\n/help lists the commands, and Ctrl-D leaves.\n",
                            runner.model_name(), runner.plan().limits.context, describe(runner.plan())));
   console.interrupts().never_exit();
-  LineEditor editor(default_history_file());
+  LineEditor editor;
   while (const std::optional<std::string> message = editor.read()) {
     const std::string_view text = trimmed(*message);
     if (text.empty()) continue;
