@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace tovrin {
 
@@ -14,6 +15,9 @@ inline constexpr Features kAvx2 = 1U << 0;  // with FMA and F16C
 inline constexpr Features kAvxVnni = 1U << 1;
 inline constexpr Features kAvx512 = 1U << 2;    // F, BW, DQ, VL and VNNI
 inline constexpr Features kAvx512Bw = 1U << 3;  // the same without VNNI
+inline constexpr Features kNeon = 1U << 8;
+inline constexpr Features kDotprod = 1U << 9;
+inline constexpr Features kI8mm = 1U << 10;
 
 inline constexpr Features kSubgroups = 1U << 4;  // their sums and shuffles
 inline constexpr Features kIntegerDot = 1U << 5;
@@ -41,6 +45,7 @@ struct DeviceProfile {
   Features features = 0;
   uint64_t memory_bytes = 0;  // available to us
   size_t threads = 1;
+  std::vector<size_t> cpus;         // that the threads keep to. Empty for any
   bool prefers_one_stream = false;  // a core reads memory faster in one stream than in several
   std::optional<GpuProfile> gpu;
 };

@@ -1,22 +1,21 @@
 #include "base/machine.h"
 
 #include <fmt/format.h>
-#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <charconv>
 #include <fstream>
-#include <map>
-#include <numeric>
 #include <optional>
-#include <thread>
+#include <string>
+#include <vector>
 
 #include "base/arithmetic.h"
 #include "base/memory.h"
+#include "base/system_files.h"
 
 #ifdef __linux__
 #include <linux/magic.h>
+#include <sys/auxv.h>
 #include <sys/vfs.h>
 #endif
 #ifdef __x86_64__
@@ -27,26 +26,6 @@ namespace tovrin {
 namespace {
 
 namespace fs = std::filesystem;
-
-// The rest of the first line that starts with `key`. Empty if there is none, or no such file.
-std::string find_line(const fs::path& file, std::string_view key = "") {
-  std::ifstream stream(file);
-  for (std::string line; std::getline(stream, line);) {
-    if (line.starts_with(key)) return line.substr(key.size());
-  }
-  return "";
-}
-
-std::optional<uint64_t> leading_number(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
-  uint64_t number = 0;
-  if (std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc()) return std::nullopt;
-  return number;
-}
-
-std::optional<uint64_t> read_number(const fs::path& file, std::string_view key = "") {
-  return leading_number(find_line(file, key));
-}
 
 // Our control group and its ancestors, each of which may set a limit: those of a version 1 controller, or of version 2.
 std::vector<fs::path> control_groups(const fs::path& root, std::string_view controller = "") {
@@ -61,18 +40,13 @@ std::vector<fs::path> control_groups(const fs::path& root, std::string_view cont
   return groups;
 }
 
-size_t cpu_quota(const fs::path& root) {
-  size_t cpus = SIZE_MAX;
-  const auto limit = [&](std::optional<uint64_t> quota, std::optional<uint64_t> period) {
-    if (quota && period.value_or(0) > 0) cpus = std::min(cpus, ceil_div(*quota, *period));
-  };
-  for (const fs::path& group : control_groups(root)) {
-    const std::string line = find_line(group / "cpu.max");  // "QUOTA PERIOD" or "max PERIOD"
-    limit(leading_number(line), leading_number(line.substr(line.find(' ') + 1)));
-  }
-  const fs::path version1 = root / "sys/fs/cgroup/cpu";
-  limit(read_number(version1 / "cpu.cfs_quota_us"), read_number(version1 / "cpu.cfs_period_us"));
-  return cpus;
+// Bits of the kernel's AT_HWCAP and AT_HWCAP2, which hold for every core. Older C libraries do not name them.
+bool has_arm_capability([[maybe_unused]] int word, [[maybe_unused]] int bit) {
+#if defined(__aarch64__) && defined(__linux__)
+  return (::getauxval(word == 1 ? AT_HWCAP : AT_HWCAP2) >> bit & 1) != 0;
+#else
+  return false;
+#endif
 }
 
 }  // namespace
@@ -124,38 +98,29 @@ bool cpu_has_avx512() {
 #endif
 }
 
-std::string cpu_name() {
-  const std::string name = find_line("/proc/cpuinfo", "model name\t: ");
-  return name.empty() ? "CPU" : name;
-}
-
-std::vector<size_t> allowed_cpus() {
-  std::vector<size_t> cpus;
-#ifdef __linux__
-  cpu_set_t mask;
-  if (::sched_getaffinity(0, sizeof mask, &mask) == 0) {
-    for (size_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-      if (CPU_ISSET(cpu, &mask)) cpus.push_back(cpu);
-    }
-    return cpus;
-  }
+bool cpu_has_neon() {
+#ifdef __aarch64__
+  return true;
+#else
+  return false;
 #endif
-  cpus.resize(std::thread::hardware_concurrency());
-  std::iota(cpus.begin(), cpus.end(), 0);
-  return cpus;
 }
 
-size_t default_thread_count(std::span<const size_t> cpus, const fs::path& root) {
-  std::map<uint64_t, uint64_t> core_capacities;  // by each core's first logical CPU
-  uint64_t greatest = 0;
-  for (const size_t cpu : cpus) {
-    const fs::path folder = root / fmt::format("sys/devices/system/cpu/cpu{}", cpu);
-    const uint64_t capacity = read_number(folder / "cpu_capacity").value_or(1024);
-    core_capacities[read_number(folder / "topology/thread_siblings_list").value_or(cpu)] = capacity;
-    greatest = std::max(greatest, capacity);
+bool cpu_has_dotprod() { return has_arm_capability(1, 20); }  // HWCAP_ASIMDDP
+bool cpu_has_i8mm() { return has_arm_capability(2, 13); }     // HWCAP2_I8MM
+
+size_t cpu_quota(const fs::path& root) {
+  size_t cpus = SIZE_MAX;
+  const auto limit = [&](std::optional<uint64_t> quota, std::optional<uint64_t> period) {
+    if (quota && period.value_or(0) > 0) cpus = std::min(cpus, ceil_div(*quota, *period));
+  };
+  for (const fs::path& group : control_groups(root)) {
+    const std::string line = find_line(group / "cpu.max");  // "QUOTA PERIOD" or "max PERIOD"
+    limit(leading_number(line), leading_number(line.substr(line.find(' ') + 1)));
   }
-  const auto big_cores = std::ranges::count_if(core_capacities, [&](auto core) { return core.second * 2 >= greatest; });
-  return std::max<size_t>(1, std::min(static_cast<size_t>(big_cores), cpu_quota(root)));
+  const fs::path version1 = root / "sys/fs/cgroup/cpu";
+  limit(read_number(version1 / "cpu.cfs_quota_us"), read_number(version1 / "cpu.cfs_period_us"));
+  return cpus;
 }
 
 uint64_t available_memory_bytes(const fs::path& root) {

@@ -4,9 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
-#include <span>
-#include <string>
-#include <vector>
 
 namespace tovrin {
 
@@ -16,18 +13,17 @@ bool cpu_has_avx_vnni();
 bool cpu_has_avx512_bw();  // F, BW, DQ and VL
 bool cpu_has_avx512();     // those and VNNI
 
+bool cpu_has_neon();
+bool cpu_has_dotprod();
+bool cpu_has_i8mm();
+
 // Whether a core reads memory faster in one long stream than in four: true from AMD's Zen 5 on.
 bool cpu_prefers_one_stream();
 
-std::string cpu_name();
-
-// The numbers of the logical CPUs in this process's affinity mask.
-std::vector<size_t> allowed_cpus();
-
 // The next two read Linux's /proc and /sys below `root`, which tests replace.
 
-// One thread for each physical core among `cpus`, leaving out little cores, within the control group's CPU quota.
-size_t default_thread_count(std::span<const size_t> cpus, const std::filesystem::path& root = "/");
+// How many CPUs' time the control group allows, rounded up, or SIZE_MAX.
+size_t cpu_quota(const std::filesystem::path& root = "/");
 
 // What can be had without swapping, within the control group's limit.
 uint64_t available_memory_bytes(const std::filesystem::path& root = "/");

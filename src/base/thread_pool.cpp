@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/arithmetic.h"
+#include "base/cores.h"
 
 namespace tovrin {
 namespace {
@@ -14,13 +15,18 @@ constexpr int kSpins = 512;
 constexpr std::chrono::microseconds kYieldTime{1000};
 
 // A claim takes this fraction of a thread's fair share of what is left: long runs stream well, short ones end together.
+// No thread holds up a job unless it is that many times slower than the mean, and a phone's cores differ more.
+#ifdef __aarch64__
+constexpr size_t kClaimsPerShare = 4;
+#else
 constexpr size_t kClaimsPerShare = 2;
+#endif
 
 void relax() {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
 #elif defined(__aarch64__)
-  asm volatile("yield");
+  asm volatile("isb");  // `yield` takes no time on a core with one thread
 #endif
 }
 
@@ -49,12 +55,13 @@ void ThreadPool::Signal::notify() {
   wake_.notify_all();
 }
 
-ThreadPool::ThreadPool(size_t threads) : shares_(threads * kClaimsPerShare) {
+ThreadPool::ThreadPool(size_t threads, const std::vector<size_t>& cpus) : shares_(threads * kClaimsPerShare) {
   TOVRIN_ASSERT(threads >= 1 && threads <= kMaxThreads);
   workers_.reserve(threads - 1);
   try {
     for (size_t thread = 1; thread < threads; ++thread) {
-      workers_.emplace_back([this, thread] {
+      workers_.emplace_back([this, thread, cpus] {
+        if (!cpus.empty()) keep_to_cpus(cpus);
         while (!stopping_) {
           claim_items(thread);
           work_ready_.wait([this] { return unclaimed_ > 0 || stopping_; });

@@ -16,7 +16,8 @@ inline constexpr size_t kMaxThreads = 1024;
 // a slow or descheduled thread costs only what it has claimed. Idle threads spin briefly, then sleep.
 class ThreadPool {
  public:
-  explicit ThreadPool(size_t threads);  // the caller counts as one
+  // The caller counts as one. The others keep to `cpus`, if there are any.
+  explicit ThreadPool(size_t threads, const std::vector<size_t>& cpus = {});
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();

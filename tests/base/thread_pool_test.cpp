@@ -4,7 +4,7 @@
 
 #include <chrono>
 
-#include "base/machine.h"
+#include "base/cores.h"
 #include "support/support.h"
 
 namespace tovrin::test {
@@ -55,7 +55,34 @@ TEST(ThreadPool, PassesOnAnErrorAndCarriesOn) {
   expect_every_item_once(pool, 100);
 }
 
+TEST(ThreadPool, AStalledThreadHoldsUpOnlyItsFirstClaim) {
+  constexpr size_t kItems = 400;
+  ThreadPool pool(2);
+  std::atomic<size_t> by_caller = 0;
+  std::atomic<size_t> by_worker = 0;
+  pool.for_each(kItems, [&](size_t item, size_t thread) {
+    ++(thread == 0 ? by_caller : by_worker);
+    const auto is_over = [&] { return thread == 0 ? by_worker > 0 : by_caller >= kItems * 3 / 4; };
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(20);
+    while (!is_over() && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
+    if (!is_over()) fail("item {} waited in vain", item);
+  });
+  EXPECT_EQ(by_caller + by_worker, kItems);
+}
+
 #ifdef __linux__
+TEST(ThreadPool, KeepsItsOwnThreadsToTheCpusGiven) {
+  const std::vector<size_t> all = allowed_cpus();
+  ThreadPool pool(2, {all.back()});
+  std::vector<std::vector<size_t>> masks(2);
+  std::atomic<int> arrived = 0;
+  pool.for_each(2, [&](size_t, size_t thread) {
+    masks[thread] = allowed_cpus();
+    for (++arrived; arrived < 2;) std::this_thread::yield();
+  });
+  EXPECT_EQ(masks, (std::vector<std::vector<size_t>>{all, {all.back()}}));
+}
+
 TEST(ThreadPool, EightThreadsShareOneCore) {
   std::thread([] {  // its threads inherit its mask
     cpu_set_t one;

@@ -6,8 +6,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/cores.h"
 #include "base/json.h"
-#include "base/machine.h"
 #include "cli/commands/bench_profile.h"
 #include "cli/json_output.h"
 #include "cli/version.h"

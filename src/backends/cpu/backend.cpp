@@ -7,6 +7,7 @@
 #include "backends/cpu/check/self_check.h"
 #include "backends/cpu/machine_limits.h"
 #include "backends/cpu/ops.h"
+#include "base/cores.h"
 #include "base/error.h"
 #include "base/machine.h"
 #include "base/string_utils.h"
@@ -94,6 +95,7 @@ class CpuBackend final : public Backend {
                  .instruction_set = std::string(sets[0].name),
                  .memory_bytes = host_memory_budget(),
                  .threads = threads,
+                 .cpus = cpus_for_threads(threads, allowed_cpus()),
                  .prefers_one_stream = cpu_prefers_one_stream()} {
     for (const InstructionSet& set : sets) profile_.features |= set.needs;
   }

@@ -43,7 +43,7 @@ struct Workspace {
       : graph(model_graph),
         plan(model_plan),
         routines(plan.kernels, table),
-        threads(plan.device.threads),
+        threads(plan.device.threads, plan.device.cpus),
         memory(graph, plan, backend),
         pack(plan.pack ? std::make_unique<ExpertPack>(graph.matrices, plan, threads, progress, notify) : nullptr),
         weights(graph.matrices, threads, progress, pack.get(), plan.device.prefers_one_stream),

@@ -5,7 +5,7 @@
 #include "backends/gpu/executor.h"
 #include "backends/gpu/ops/ops.h"
 #include "backends/gpu/played_devices.h"
-#include "base/machine.h"
+#include "base/cores.h"
 #include "base/thread_pool.h"
 
 namespace tovrin::gpu {

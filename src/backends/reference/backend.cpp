@@ -1,7 +1,7 @@
 #include "backends/reference/backend.h"
 
 #include "backends/reference/executor.h"
-#include "base/machine.h"
+#include "base/cores.h"
 
 namespace tovrin::reference {
 namespace {
