@@ -18,7 +18,8 @@ std::filesystem::path path_variable(std::initializer_list<const char*> names, co
 // Empty if `folder` is.
 std::filesystem::path inside(const std::filesystem::path& folder, std::string_view name);
 
-// $XDG_CACHE_HOME, or ~/.cache. Empty if there is no home either.
+// $XDG_CACHE_HOME, or ~/.cache. Without a home to write in, as under `adb shell`, "tovrin-cache" beside the program.
+// Empty if there is no home, and that cannot be had either.
 std::filesystem::path user_cache_folder();
 
 }  // namespace tovrin

@@ -1,7 +1,11 @@
-"""Runs the built program, $TOVRIN, apart from the user's home, cache and network settings."""
+"""Runs the built program, $TOVRIN, apart from the user's home, cache and network settings.
+
+$TOVRIN_EMULATOR is a command to run it with, if it is for another processor.
+"""
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -22,6 +26,7 @@ class Tovrin:
 
     def __init__(self, home: Path):
         self.program = Path(os.environ.get("TOVRIN", ROOT / "build" / "tovrin")).resolve()
+        self.emulator = os.environ.get("TOVRIN_EMULATOR", "").split()
         self.home = home
         self.env = {name: value for name, value in os.environ.items() if INHERITED.fullmatch(name)}
         # Tests of downloads point HF_ENDPOINT at their own server. No other test can reach the real hub.
@@ -31,7 +36,15 @@ class Tovrin:
         """Starts the program. `env` adds variables, and a value of None removes one."""
         variables = {name: str(value) for name, value in (self.env | (env or {})).items() if value is not None}
         defaults = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return subprocess.Popen([self.program, *map(argument, args)], env=variables, **defaults | options)
+        command = [*self.emulator, self.program, *map(argument, args)]
+        return subprocess.Popen(command, env=variables, **defaults | options)
+
+    def install(self) -> Path:
+        """From now on runs a copy of the program, in a folder of its own. Returns that."""
+        folder = self.home.with_name("installed")
+        folder.mkdir()
+        self.program = Path(shutil.copy(self.program, folder))
+        return folder
 
     def finish(self, process, *, status=0, input=b"", timeout=120) -> subprocess.CompletedProcess:
         """Waits for a started program, and fails on a signal, a sanitizer's report or any status but `status`."""

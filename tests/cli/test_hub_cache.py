@@ -80,7 +80,14 @@ def test_where_the_cache_is(tovrin, repository, variables, expected):
 def test_a_cache_that_cannot_be_made(tovrin, repository):
     (tovrin.home / "file").touch()
     assert "HF_HUB_CACHE" in tovrin.error("pull", NAME, env={"HF_HOME": tovrin.home / "file"})
+    (tovrin.install() / "tovrin-cache").touch()
     assert "HF_HOME" in tovrin.error("pull", NAME, env={"HF_HOME": None, "HOME": None})
+
+
+@pytest.mark.parametrize("home", [None, "/no/such/folder"])
+def test_without_a_home_the_cache_is_beside_the_program(tovrin, repository, home):
+    folder = tovrin.install()
+    assert pull(tovrin, env={"HF_HOME": None, "HOME": home}).parents[3] == folder / "tovrin-cache/huggingface/hub"
 
 
 def test_a_locked_blob_is_left_to_its_downloader(tovrin, hub, repository, hub_cache, repo_folder):

@@ -114,6 +114,7 @@ def test_a_failed_write_is_an_error_and_leaves_nothing(tovrin, mixture):
     assert f"cannot write {mixture.pack}" in message and "TOVRIN_PACK_CACHE" in message
     assert mixture.files() == []
 
+    (tovrin.install() / "tovrin-cache").touch()
     for env in ({"TOVRIN_PACK_CACHE": mixture.path}, {"HOME": None}):
         assert "TOVRIN_PACK_CACHE" in tovrin.error(*mixture.command, *mixture.tight, env=env)
 
