@@ -16,7 +16,10 @@ constexpr std::string_view kTemporaryPrefix = ".tovrin-";
 constexpr std::string_view kTemporarySuffix = ".tmp";
 
 // The only way for an ordinary user to give a nameless file a name.
-constexpr const char* kOpenFiles = "/proc/self/fd";
+bool give_name(int descriptor, const std::filesystem::path& name) {
+  const std::string open_file = fmt::format("/proc/self/fd/{}", descriptor);
+  return ::linkat(AT_FDCWD, open_file.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
+}
 
 }  // namespace
 
@@ -39,9 +42,15 @@ OutputFile::OutputFile(std::filesystem::path path) : path_(std::move(path)) {
 
 std::FILE* OutputFile::open_nameless() const {
 #ifdef O_TMPFILE
-  if (::access(kOpenFiles, X_OK) != 0) return nullptr;
   const std::filesystem::path folder = temporary_.has_parent_path() ? temporary_.parent_path() : ".";
-  const int descriptor = ::open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+  const auto create = [&] { return ::open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666); };
+
+  // Android makes nameless files, but forbids the link. A file can get its name only once, so another tries it first.
+  const int trial = create();
+  if (trial < 0) return nullptr;
+  const bool can_be_named = give_name(trial, temporary_) && ::unlink(temporary_.c_str()) == 0;
+  ::close(trial);
+  const int descriptor = can_be_named ? create() : -1;
   if (descriptor < 0) return nullptr;
   if (std::FILE* stream = ::fdopen(descriptor, "wb")) return stream;
   ::close(descriptor);
@@ -76,10 +85,7 @@ void OutputFile::sync() {
 }
 
 void OutputFile::finish() {
-  if (is_nameless_) {
-    const std::string open_file = fmt::format("{}/{}", kOpenFiles, ::fileno(stream_));
-    if (::linkat(AT_FDCWD, open_file.c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW) != 0) fail_to_write();
-  }
+  if (is_nameless_ && !give_name(::fileno(stream_), temporary_)) fail_to_write();
   if (std::fclose(std::exchange(stream_, nullptr)) != 0) fail_to_write();
   if (!temporary_.empty() && std::rename(temporary_.c_str(), target_.c_str()) != 0) fail_to_write();
   finished_ = true;
