@@ -14,6 +14,9 @@ extern const Kernels kAvx2Kernels;  // these only on x86-64
 extern const Kernels kAvxVnniKernels;
 extern const Kernels kAvx512Kernels;
 extern const Kernels kAvx512BwKernels;
+extern const Kernels kNeonKernels;  // these only on ARM64
+extern const Kernels kDotprodKernels;
+extern const Kernels kI8mmKernels;
 
 struct InstructionSet {
   std::string_view name;

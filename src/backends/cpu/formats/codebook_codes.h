@@ -57,8 +57,9 @@ template <class Simd, typename Words>
 TOVRIN_INLINE void translate_eights(const ByteTable& table, const Words (&entries)[4], Words (&codes)[kSliceQuads]) {
   TOVRIN_UNROLL
   for (size_t i = 0; i < 4; ++i) {
-    codes[2 * i] = Simd::translate(table, entries[i]);
-    codes[2 * i + 1] = Simd::translate(table, entries[i] >> 4);
+    constexpr bool kMasks = requires { Simd::kTranslatesOnlyNibbles; };
+    codes[2 * i] = Simd::translate(table, kMasks ? bits(entries[i], 0, 4) : entries[i]);
+    codes[2 * i + 1] = Simd::translate(table, kMasks ? bits(entries[i], 4, 4) : entries[i] >> 4);
   }
 }
 

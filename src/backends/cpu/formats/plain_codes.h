@@ -27,11 +27,28 @@ struct PlainCodes {
   }
 
   // The first slice starts at word `first`.
-  template <typename Words>
-  TOVRIN_INLINE static void expand(const auto& block, size_t first, size_t slice, Words (&codes)[kSliceQuads]) {
+  template <class Block, typename Words>
+  TOVRIN_INLINE static void expand(const Block& block, size_t first, size_t slice, Words (&codes)[kSliceQuads]) {
     for_each_piece([&](size_t quad, size_t word, size_t from, size_t count, size_t to) TOVRIN_INLINE_LAMBDA {
       const Words piece = bits(block.word(first + slice * kBits + word), from, count, to);
       codes[quad] = to == 0 ? piece : codes[quad] | piece;
+    });
+  }
+
+  // The same with bit insertion: the pieces of a quad gather at the tops of its bytes.
+  template <class Block, typename Words>
+    requires Block::Simd::kInsertsBits
+  TOVRIN_INLINE static void expand(const Block& block, size_t first, size_t slice, Words (&codes)[kSliceQuads]) {
+    const std::byte* words = block.word_address(first + slice * kBits);
+    for_each_piece([&](size_t quad, size_t word, size_t from, size_t count, size_t to) TOVRIN_INLINE_LAMBDA {
+      const auto source = Vectors<typename Block::Simd>::template load<Words>(words + word * Block::kWordBytes);
+      if (count == kBits) {
+        codes[quad] = Block::Simd::in_order(bits(source, from, count));  // before an insertion overwrites its source
+        return;
+      }
+      const Words piece = source << (8 - from - count);
+      codes[quad] = to == 0 ? piece : Block::Simd::push_top_bits(codes[quad], piece, count);
+      if (to + count == kBits) codes[quad] = bits(codes[quad], 8 - kBits, kBits);
     });
   }
 

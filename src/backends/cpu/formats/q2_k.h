@@ -10,6 +10,7 @@ struct TileQ2_K : TileFormat {
   static constexpr TileLayout kLayout{.shorts_at = 80, .shorts = 2, .words_at = 0, .words = 20};
   static constexpr BlockShape kShape{.weights = 256, .group_weights = 16, .codes = Codes::kAboveMinimum};
   static constexpr int kLargestCode = 3;
+  static constexpr bool kScaledCodesFitBytes = true;
 
   TOVRIN_INLINE static void rearrange(const auto* file, auto* tile) {
     PlainCodes<2>::pack(

@@ -11,6 +11,7 @@ struct TileQ3_K : TileFormat {
   static constexpr BlockShape kShape{.weights = 256, .group_weights = 16, .codes = Codes::kAroundZero};
   static constexpr int kZero = 4;
   static constexpr int kLargestCode = 7;
+  static constexpr bool kScaledCodesFitBytes = true;
 
   TOVRIN_INLINE static void rearrange(const auto* file, auto* tile) {
     for (size_t word = 0; word < 3; ++word) tile[word] = file[24 + word];

@@ -46,6 +46,7 @@ struct TileFormat {
   static constexpr int kZero = 0;
   static constexpr size_t kWideWords = 0;
   static constexpr bool kReadsInOrder = true;
+  static constexpr bool kScaledCodesFitBytes = false;  // (code - kZero) * -group scale, as signed ones
 
   TOVRIN_INLINE static auto scale(const auto& block) { return block.half(0); }
   TOVRIN_INLINE static auto minimum_scale(const auto& block) { return block.half(1); }
@@ -54,6 +55,10 @@ struct TileFormat {
 // From each byte, `count` bits from bit `from`, moved to bit `to`.
 template <typename Words>
 TOVRIN_INLINE Words bits(Words words, size_t from, size_t count, size_t to = 0) {
+#ifdef __aarch64__  // which shifts bytes, so their top bits need no mask
+  using Bytes = uint8_t __attribute__((vector_size(16)));
+  if (from + count == 8 && to == 0) return Words(Bytes(words) >> static_cast<uint8_t>(from));
+#endif
   const Words moved = from >= to ? words >> (from - to) : words << (to - from);
   return moved & (((1U << count) - 1) << to) * kEachByte;
 }

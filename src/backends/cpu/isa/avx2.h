@@ -14,6 +14,7 @@ struct Avx2Primitives {
   static constexpr size_t kFloatRows = 6;
   static constexpr size_t kQuantizedRows = 4;
   static constexpr size_t kQuantizedVectors = 2;
+  static constexpr bool kSignedDots = false;
   static constexpr bool kWideSums = false;
 
   using Floats = float __attribute__((vector_size(32)));

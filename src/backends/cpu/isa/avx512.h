@@ -10,6 +10,7 @@ struct Avx512Primitives {
   using HalfWidth = Avx2Primitives<Local>;
 
   static constexpr size_t kLanes = 16;
+  static constexpr bool kSignedDots = false;
   static constexpr bool kWideSums = false;
   static constexpr size_t kFloatRows = 8;
   static constexpr size_t kQuantizedRows = 6;

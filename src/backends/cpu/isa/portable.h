@@ -9,6 +9,9 @@ namespace tovrin::cpu {
 struct Portable {
   static constexpr size_t kLanes = 4;
 
+  // Whether the integer products are those of neon.h instead.
+  static constexpr bool kSignedDots = false;
+
   // Whether add_products gives one 32-bit sum in each lane, or two of 16 bits.
   static constexpr bool kWideSums = false;
 

@@ -1,21 +1,38 @@
 #pragma once
 
 #include "backends/cpu/formats/format_list.h"
+#include "backends/cpu/loops/cell_panels.h"
 #include "backends/cpu/loops/float_product.h"
 #include "backends/cpu/loops/quantized_product.h"
 
 namespace tovrin::cpu {
 
-template <class Simd, class List = QuantizedFormats>
+template <class Simd, class PanelSimd, class Format>
+consteval FormatKernels quantized_kernels() {
+  FormatKernels kernels{.format = Format::kFormat,
+                        .input_bytes = InputLayout<Simd, Format::kShape>::bytes,
+                        .prepare = InputRounding<Simd, Format::kShape, Format::kZero, Format::kLargestCode>::prepare,
+                        .gains_from_one_stream = Format::kReadsInOrder};
+  if constexpr (Simd::kSignedDots) {
+    kernels.multiply_few = QuantizedLoops<SignedTables<Simd, Format>, Format, DotProduct<Simd, Format>>::multiply_few;
+    kernels.multiply_many = CellPanels<PanelSimd, Format>::multiply_many;
+  } else {
+    kernels.multiply_few = QuantizedLoops<Simd, Format>::multiply_few;
+    kernels.multiply_many = QuantizedLoops<Simd, Format>::multiply_many;
+  }
+  return kernels;
+}
+
+template <class Simd, class PanelSimd, class List = QuantizedFormats>
 struct AllFormats;
 
-template <class Simd, class... Quantized>
-struct AllFormats<Simd, FormatList<Quantized...>> {
+template <class Simd, class PanelSimd, class... Quantized>
+struct AllFormats<Simd, PanelSimd, FormatList<Quantized...>> {
   static constexpr FormatKernels kFormats[] = {
       FloatLoops<Simd, WeightFormat::F32>::kKernels,
       FloatLoops<Simd, WeightFormat::F16>::kKernels,
       FloatLoops<Simd, WeightFormat::BF16>::kKernels,
-      QuantizedLoops<Simd, Quantized>::kKernels...,
+      quantized_kernels<Simd, PanelSimd, Quantized>()...,
   };
   static constexpr size_t kCount = sizeof kFormats / sizeof kFormats[0];
 };

@@ -7,12 +7,12 @@
 
 namespace tovrin::cpu {
 
-// Every loop, for one instruction set.
-template <class Simd>
+// Every loop, for one instruction set. `PanelSimd` multiplies quantised weights by many tokens.
+template <class Simd, class PanelSimd = Simd>
 struct AllKernels {
   static constexpr Kernels kKernels{
-      .formats = AllFormats<Simd>::kFormats,
-      .format_count = AllFormats<Simd>::kCount,
+      .formats = AllFormats<Simd, PanelSimd>::kFormats,
+      .format_count = AllFormats<Simd, PanelSimd>::kCount,
       .add = RowLoops<Simd>::add,
       .scale = RowLoops<Simd>::scale,
       .add_scaled = RowLoops<Simd>::add_scaled,

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/loops/byte_scores.h"
 #include "backends/cpu/loops/denormals.h"
+#include "backends/cpu/loops/digit_scores.h"
 #include "backends/cpu/loops/float_product.h"
 #include "backends/cpu/loops/rows.h"
 #include "base/half.h"
@@ -14,6 +15,7 @@ struct AttentionLoops {
   using Floats = typename Simd::Floats;
   using Halves = FloatLoops<Simd, WeightFormat::F16>;
   using Bytes = FloatLoops<Simd, WeightFormat::Q8_0>;
+  using Scores = std::conditional_t<Simd::kSignedDots, DigitScores<Simd>, ByteScores<Simd>>;
   static constexpr size_t kGroup = Simd::kFloatRows;  // queries that go through the products together
 
   static void store_half_key(const HeadLayout& head, const float* key, size_t slot, std::byte* page) {
@@ -36,7 +38,7 @@ struct AttentionLoops {
 
   static void prepare_query(const HeadLayout& head, const float* query, float scale, float* out) {
     if (head.byte_keys) {
-      ByteScores<Simd>::prepare(head, query, scale, out);
+      Scores::prepare(head, query, scale, out);
     } else {
       RowLoops<Simd>::scale(query, scale, head.head_dim, out);
     }
@@ -98,7 +100,7 @@ struct AttentionLoops {
                          .out_stride = kSegmentKeys,
                          .resume = false};
     if (head.byte_keys) {
-      ByteScores<Simd>::score(head, p.a, p.rows, p.tiles, p.tile_count, p.out);
+      Scores::score(head, p.a, p.rows, p.tiles, p.tile_count, p.out);
     } else {
       Halves::multiply(p);
     }

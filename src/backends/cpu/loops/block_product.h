@@ -17,6 +17,14 @@ struct BlockProduct {
   static constexpr size_t kSlices = kShape.weights / kSliceColumns;
   static constexpr size_t kRunQuads = Input::kRunWeights / 4;
 
+  // From a format's codes to those that add_slice takes.
+  TOVRIN_INLINE static void adapt(Words (&codes)[kSliceQuads]) {
+    if constexpr (kShape.codes == Codes::kSigned && !Input::kSignedProducts) {
+      TOVRIN_UNROLL
+      for (Words& quad : codes) quad ^= 128 * kEachByte;
+    }
+  }
+
   // All of a block but its codes, for one vector of rows.
   struct Scales {
     static constexpr size_t kGroupsAt = Input::kHasMinimums ? 2 : 1;

@@ -20,7 +20,7 @@ struct ByteScores {
 
   // Writes the codes of whole blocks, and then their scale, which is NaN if the query is not finite.
   static void prepare(const HeadLayout& head, const float* query, float scale, float* out) {
-    constexpr float kGreatestCode = 32767;
+    constexpr float kGreatestCode = 127 * 256 + 127;  // the most that two signed bytes hold, for DigitScores
     constexpr float kNegligible = 1e-30F;
     Ints bits{};
     V::for_each(head.head_dim, [&](size_t at, size_t lanes) TOVRIN_INLINE_LAMBDA {

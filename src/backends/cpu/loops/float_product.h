@@ -35,6 +35,25 @@ struct FloatLoops {
     return Simd::load_bfloats(from);
   }
 
+  // Where a multiplication can take one lane of a vector, a single load of `a` serves kLanes steps.
+  template <size_t kRows, size_t kVectors>
+  TOVRIN_INLINE static void add_steps_by_lane(const FloatProduct& p, const float* a, const std::byte* tiles,
+                                              Floats (&sums)[kRows][kVectors]) {
+    Floats x[kRows];
+    TOVRIN_UNROLL
+    for (size_t r = 0; r < kRows; ++r) x[r] = V::load(a + r * p.a_stride);
+    V::for_each_lane([&]<int kLane>() TOVRIN_INLINE_LAMBDA {
+      TOVRIN_UNROLL
+      for (size_t v = 0; v < kVectors; ++v) {
+        const std::byte* step = tiles + v / V::kPerTile * p.tile_stride + kLane * kStepBytes;
+        if (v % V::kPerTile == 0 && kLane * kStepBytes % 64 == 0) __builtin_prefetch(step + kPrefetchBytes);
+        const Floats b = load_elements(step + v % V::kPerTile * V::kLanes * kElementBytes);
+        TOVRIN_UNROLL
+        for (size_t r = 0; r < kRows; ++r) Simd::template add_lane_product<kLane>(sums[r][v], b, x[r]);
+      }
+    });
+  }
+
   template <size_t kRows, size_t kTiles>
   [[gnu::noinline]] static void multiply_block(const FloatProduct& p, size_t row, size_t tile) {
     constexpr size_t kVectors = kTiles * V::kPerTile;
@@ -50,7 +69,11 @@ struct FloatLoops {
       for (size_t v = 0; v < kVectors; ++v)
         sums[r][v] = p.resume ? V::load(out + r * out_stride + v * V::kLanes) : Floats{};
     }
-    for (size_t k = 0; k < p.depth; ++k) {
+    size_t k = 0;
+    if constexpr (requires { Simd::kMultipliesByLane; }) {
+      for (; k + V::kLanes <= p.depth; k += V::kLanes) add_steps_by_lane(p, a + k, tiles + k * kStepBytes, sums);
+    }
+    for (; k < p.depth; ++k) {
       Floats b[kVectors];
       TOVRIN_UNROLL
       for (size_t v = 0; v < kVectors; ++v) {

@@ -22,14 +22,18 @@ struct InputLayout {
   static constexpr bool kHasStarts = !kHasMinimums && !kSignedProducts;
   static constexpr size_t kRunWeights = Simd::kWideSums ? kShape.group_weights : kShape.run_weights;
 
+  static constexpr int kDigitBase = 128;
+
   struct Block {
     int8_t codes[kShape.weights];
 
     // With minimums: each group's sum of codes in 16 bits, or if there is one group, that times `scale` as a float.
     // Otherwise, what each run's sums start from: -kZero times the codes that they collect.
+    //
+    // With signed dot products and groups: the high digits of the groups' sums of codes, then the low ones, as bytes.
     uint32_t terms[kHasMinimums ? (kGroups + 1) / 2 : kShape.weights / kShape.run_weights];
 
-    uint32_t scale;  // a float, or an integer as Simd::scale_sums takes it
+    uint32_t scale;  // a float, or an integer as Simd::scale_sums takes it, if there is such a thing
   };
 
   static size_t row_scale_bytes(size_t tokens) { return (tokens + 15) / 16 * 64; }
@@ -131,13 +135,20 @@ struct InputRounding {
   }
 
   TOVRIN_INLINE static void fill_terms(Block& block, float scale) {
-    constexpr size_t kCount = Layout::kHasMinimums ? kShape.group_weights : Layout::kRunWeights;
+    constexpr size_t kCount = Layout::kHasMinimums || Simd::kSignedDots ? kShape.group_weights : Layout::kRunWeights;
     constexpr int kOffset = kShape.codes == Codes::kSigned ? -128 : -kZero;
     for (size_t i = 0; i < kWeights / kCount; ++i) {
       int low = 0;
       int high = 0;
       sum_codes<kCount>(block.codes + i * kCount, low, high);
-      if constexpr (Layout::kHasStarts) {
+      if constexpr (Simd::kSignedDots && Layout::kGroups > 1) {
+        auto* digits = reinterpret_cast<int8_t*>(block.terms);
+        const int low_digit = (low + high) & (Layout::kDigitBase - 1);
+        digits[i] = static_cast<int8_t>((low + high - low_digit) / Layout::kDigitBase);
+        digits[Layout::kGroups + i] = static_cast<int8_t>(low_digit);
+      } else if constexpr (Simd::kSignedDots && !Layout::kHasMinimums) {
+        block.terms[0] = V::kRounderBits - kZero * (low + high);
+      } else if constexpr (Layout::kHasStarts) {
         block.terms[i] = Simd::kWideSums ? kOffset * (low + high) : halves(kOffset * low, kOffset * high);
       } else if constexpr (Layout::kGroups == 1) {
         block.terms[0] = __builtin_bit_cast(uint32_t, static_cast<float>(low + high) * scale);
@@ -171,6 +182,7 @@ struct InputRounding {
           const int whole = scale < kGreatestScale - 1 ? static_cast<int>(scale * kJustUnderOne) + 1 : kGreatestScale;
           blocks[b].scale = Simd::kWideSums ? whole : halves(whole, whole);
           scales[b] = static_cast<float>(whole);
+          if constexpr (Simd::kSignedDots) blocks[b].scale = __builtin_bit_cast(uint32_t, scales[b]);
         } else {
           blocks[b].scale = __builtin_bit_cast(uint32_t, scale);
           scales[b] = scale;

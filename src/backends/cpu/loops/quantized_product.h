@@ -2,15 +2,16 @@
 #pragma once
 
 #include "backends/cpu/loops/block_product.h"
+#include "backends/cpu/loops/chunk_prefetcher.h"
 
 namespace tovrin::cpu {
 
-template <class Simd, class Format>
+// With another `Product`, only `multiply_few` may be used.
+template <class Simd, class Format, class Product = BlockProduct<Simd, Format::kShape>>
 struct QuantizedLoops {
   using V = Vectors<Simd>;
   using Words = typename Simd::Words;
   using Ints = typename Simd::Ints;
-  using Product = BlockProduct<Simd, Format::kShape>;
   using Scales = typename Product::Scales;
   using Input = typename Product::Input;
   using InputBlock = typename Input::Block;
@@ -23,7 +24,8 @@ struct QuantizedLoops {
 
   // Asks for a slice of every tile, a line from each tile in turn: requests that come in bursts get less of the
   // memory's bandwidth. Formats with codebooks read their blocks out of order, and so ask a block earlier. Instructions
-  // limit them rather than memory, so each tile simply asks for its own lines.
+  // limit them rather than memory, so each tile simply asks for its own lines. So it does on Arm, whose four
+  // vectors to a tile would ask for each line several times.
   struct Prefetcher {
     static constexpr size_t kDistance = Format::kReadsInOrder ? 1024 : 512 + Packed::kBytes;  // tuned on Zen 3 and 5
     static constexpr size_t kOneStreamDistance = 8192;                                        // tuned on Zen 5
@@ -42,25 +44,24 @@ struct QuantizedLoops {
 
     // The share of one vector of rows.
     TOVRIN_INLINE void fetch(const std::byte* slice, size_t tile, size_t part) const {
-      if constexpr (Format::kReadsInOrder) {
+      if constexpr (Format::kReadsInOrder && !Simd::kSignedDots) {
         TOVRIN_UNROLL
         for (size_t at = 0; at < kShareBytes; at += 64) {
           TOVRIN_UNROLL
           for (const size_t stream : streams) __builtin_prefetch(slice + (tile * kPerTile + part) * step + stream + at);
         }
       } else if (part == 0) {
+        const std::byte* lines = slice + tile * tile_stride + kDistance;
+        if constexpr (Simd::kSignedDots) asm("" : "+r"(lines));  // or GCC keeps a register for each line
         TOVRIN_UNROLL
-        for (size_t at = 0; at < kSliceBytes; at += 64) __builtin_prefetch(slice + tile * tile_stride + kDistance + at);
+        for (size_t at = 0; at < kSliceBytes; at += 64) __builtin_prefetch(lines + at);
       }
     }
   };
 
   TOVRIN_INLINE static void expand(const Packed& block, size_t slice, Words (&codes)[kSliceQuads]) {
     Format::expand(block, slice, codes);
-    if constexpr (Format::kShape.codes == Codes::kSigned && !Input::kSignedProducts) {
-      TOVRIN_UNROLL
-      for (Words& quad : codes) quad ^= 128 * kEachByte;
-    }
+    Product::adapt(codes);
   }
 
   static void clear_sums(const MatmulTask& task) { std::memset(task.sums, 0, task.tokens * kTaskRows * sizeof(float)); }
@@ -150,7 +151,7 @@ struct QuantizedLoops {
 
   // Vectors past the task's last tile repeat that tile.
   TOVRIN_INLINE static void fill_panel(const MatmulTask& task, size_t panel_index, size_t first_block, size_t blocks,
-                                       typename Product::Panel& panel) {
+                                       auto& panel) {
     constexpr size_t kVectors = Product::kPanelVectors;
     Packed rows[kVectors];
     typename Packed::WideWords wide[kVectors];
@@ -196,20 +197,11 @@ struct QuantizedLoops {
       const size_t blocks = V::least(kChunkBlocks, row_blocks - first_block);
       for (size_t p = 0; p < panel_count; ++p) fill_panel(task, p, first_block, blocks, panels[p]);
 
-      // The next chunk's weights are fetched a few lines at a time, while this one is multiplied.
-      const std::byte* next = task.tiles + (first_block + blocks) * Packed::kBytes;
-      if (task.one_stream && first_block + blocks == row_blocks) next = task.tiles + task.tile_count * task.tile_stride;
-      size_t fetched = 0;
-      size_t due = 0;
-
+      ChunkPrefetcher ahead(task, first_block + blocks, row_blocks, Packed::kBytes, bytes_a_call);
       const InputBlock* x = Input::chunk(task.input, first_block / kChunkBlocks, task.first_token);
       for (size_t t = 0; t < task.tokens; t += kStep) {
         for (size_t p = 0; p < panel_count; ++p) {
-          for (due += bytes_a_call; fetched < due; fetched += 64) {
-            TOVRIN_UNROLL
-            for (size_t tile = 0; tile < kTaskTiles; ++tile)
-              __builtin_prefetch(next + tile * task.tile_stride + fetched, 0, 2);
-          }
+          ahead.fetch();
           float* results = task.sums + t * kTaskRows + p * Product::kPanelVectors * V::kLanes;
           V::template with_constant<kStep>(V::least(kStep, task.tokens - t), [&]<size_t kTokens>() {
             Product::template multiply_panel<kTokens>(panels[p], blocks, x + t * kChunkBlocks, results);
@@ -219,14 +211,6 @@ struct QuantizedLoops {
     }
     apply_row_scales(task);
   }
-
-  static constexpr FormatKernels kKernels{
-      .format = Format::kFormat,
-      .input_bytes = Input::bytes,
-      .prepare = InputRounding<Simd, Format::kShape, Format::kZero, Format::kLargestCode>::prepare,
-      .multiply_few = multiply_few,
-      .multiply_many = multiply_many,
-      .gains_from_one_stream = Format::kReadsInOrder};
 };
 
 }  // namespace tovrin::cpu

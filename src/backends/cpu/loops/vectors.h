@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstring>
+#include <type_traits>
 
 #include "backends/cpu/kernels.h"
 
@@ -21,6 +22,8 @@
 namespace tovrin::cpu {
 
 inline constexpr float kInfinity = __builtin_inff();
+
+using SignedBytes = int8_t __attribute__((vector_size(16)));
 
 struct ByteTable {
   uint8_t bytes[16];
@@ -60,6 +63,13 @@ struct Vectors {
     return vector;
   }
 
+  // A load that the compiler may neither share nor move past another like it. `from` is aligned.
+  template <typename Vector>
+  TOVRIN_INLINE static Vector load_again(const void* from) {
+    typedef float Aliasing __attribute__((vector_size(sizeof(Vector)), may_alias));
+    return Vector(*static_cast<const volatile Aliasing*>(from));
+  }
+
   TOVRIN_INLINE static void store(float* to, Floats vector, size_t count = kLanes) {
     std::memcpy(to, &vector, count * sizeof(float));
   }
@@ -80,6 +90,13 @@ struct Vectors {
     } else if constexpr (kMost > 1) {
       with_constant<kMost - 1>(count, use);
     }
+  }
+
+  // Calls `use.operator()<lane>()` for the first lanes in order, for instructions that name one.
+  template <int kCount = kLanes, typename Use>
+  TOVRIN_INLINE static void for_each_lane(const Use& use) {
+    if constexpr (kCount > 1) for_each_lane<kCount - 1>(use);
+    use.template operator()<kCount - 1>();
   }
 
   // The bits of |x|. As integers they are ordered like the numbers, with infinity and then NaN above all.
@@ -106,6 +123,7 @@ struct Vectors {
 
   // Adding this leaves the nearest integer in the low bits of the mantissa.
   static constexpr float kRounder = 0x1.8p23F;
+  static constexpr int32_t kRounderBits = __builtin_bit_cast(int32_t, kRounder);
 
   // Within 3e-7 of e^x, relatively. Exactly 0 below -87, e^88 above 88, and NaN for NaN.
   TOVRIN_INLINE static Floats exp(Floats x) {
