@@ -1,6 +1,7 @@
 """Estimates the cycles of kernels' inner loops with llvm-mca, for CPUs that are not at hand.
 
     inner_loops.py avx512 'stream_tiles<1' 'Q4_K|IQ3_XXS'
+    inner_loops.py i8mm 'multiply_panel<3' '256, 32' --trips 8
     inner_loops.py some.o multiply_panel --cpu znver3 --show
 
 A kernel is every function whose demangled name matches all of the patterns. Its hottest loop is taken to be the
@@ -18,7 +19,40 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 ITERATIONS = 200
-REGISTER_BYTES = {"x": 16, "y": 32, "z": 64}
+
+
+@dataclass(frozen=True)
+class Processor:
+    triple: str
+    objdump: str
+    build: str
+    cpus: tuple[str, ...]
+    jump: str  # up to its target
+    byte_products: dict[str, int]  # the multiply-adds of each instruction
+    float_products: dict[str, int]
+
+
+X86 = Processor(
+    triple="x86_64",
+    objdump="objdump",
+    build="build",
+    cpus=("znver4", "alderlake"),
+    jump=r"j\w+\s+",
+    byte_products={rf"vp(maddubsw|dpbusd)\s.*%{size}mm\d+$": 16 << i for i, size in enumerate("xyz")},
+    float_products={rf"vfn?madd\d+ps\s.*%{size}mm\d+$": 4 << i for i, size in enumerate("xyz")},
+)
+ARM = Processor(
+    triple="aarch64",
+    objdump="aarch64-linux-gnu-objdump",
+    build="build/arm64",
+    cpus=("cortex-x3", "cortex-a715"),
+    jump=r"(?:b|b\.\w+|[ct]bn?z\s.*,)\s+",
+    byte_products={r"^smmla": 32, r"^sdot": 16, r"^sm(ull|lal)2?\s+v\d+\.8h": 8},
+    float_products={r"^fmla\s+v\d+\.4s": 4},
+)
+
+# For each set of ARM64, its file in isa/ and its type.
+ARM_SETS = {"neon": ("neon", "Neon"), "dotprod": ("dotprod", "Dotprod"), "i8mm": ("dotprod", "I8mm")}
 
 # llvm-mca would give a figure even for instructions that the CPU lacks.
 LACKS = {"znver3": r"%zmm|vpdp", "znver4": r"\{vex\}", "alderlake": r"%zmm"}
@@ -27,34 +61,43 @@ LACKS = {"znver3": r"%zmm|vpdp", "znver4": r"\{vex\}", "alderlake": r"%zmm"}
 @dataclass(frozen=True)
 class Instruction:
     address: int
-    text: str
-
-    @property
-    def target(self) -> int | None:
-        jump = re.match(r"j\w+\s+([0-9a-f]+)\b", self.text)
-        return int(jump[1], 16) if jump else None
-
-    def multiply_adds(self, mnemonics: str, element_bytes: int) -> int:
-        found = re.search(rf"\b(?:{mnemonics})\s.*%([xyz])mm\d+", self.text)
-        return REGISTER_BYTES[found[1]] // element_bytes if found else 0
+    text: str  # in a jump, without the target
+    target: int | None
+    byte_products: int
+    float_products: int
 
 
-Loop = list[Instruction]
+Code = list[Instruction]
 
 
-def multiply_adds(loop: Loop) -> int:
+def parse_instruction(address: str, text: str, processor: Processor) -> Instruction:
+    def count(products: dict[str, int]) -> int:
+        return sum(number for pattern, number in products.items() if re.search(pattern, text))
+
+    jump = re.fullmatch(rf"({processor.jump})([0-9a-f]+)", text)
+    kept, target = (jump[1], int(jump[2], 16)) if jump else (text, None)
+    return Instruction(int(address, 16), kept, target, count(processor.byte_products), count(processor.float_products))
+
+
+def functions(listing: str, processor: Processor, patterns: list[re.Pattern[str]]) -> Iterator[tuple[str, Code]]:
+    for symbol, body in re.findall(r"^[0-9a-f]+ <(.*)>:\n((?: .*\n)*)", listing, re.MULTILINE):
+        name = short_name(symbol)
+        if all(pattern.search(name) for pattern in patterns):
+            lines = re.findall(r"^ +([0-9a-f]+):\s+(.*?)\s*(?:(?:<|# |//).*)?$", body, re.MULTILINE)
+            code = [parse_instruction(address, text, processor) for address, text in lines]
+            yield name, [each for each in code if not re.search(r"\bnop|xchg +%ax,%ax", each.text)]
+
+
+def products(code: Code) -> list[Instruction]:
     """Of bytes if there are any, since floats then only scale the sums."""
-    of_bytes = sum(instruction.multiply_adds("vpmaddubsw|vpdpbusd", 1) for instruction in loop)
-    return of_bytes or sum(instruction.multiply_adds(r"vfn?madd\d+ps", 4) for instruction in loop)
+    return [each for each in code if each.byte_products] or [each for each in code if each.float_products]
 
 
-def functions(listing: str) -> Iterator[tuple[str, list[Instruction]]]:
-    for name, body in re.findall(r"^[0-9a-f]+ <(.*)>:\n((?: .*\n)*)", listing, re.MULTILINE):
-        lines = re.findall(r"^ +([0-9a-f]+):\s+([^#<\n]*)", body, re.MULTILINE)
-        yield name, [Instruction(int(address, 16), text.strip()) for address, text in lines]
+def multiply_adds(code: Code) -> int:
+    return sum(each.byte_products or each.float_products for each in products(code))
 
 
-def hottest_loop(code: list[Instruction]) -> Loop | None:
+def hottest_loop(code: Code) -> Code | None:
     spans = [(jump.target, jump.address) for jump in code if jump.target is not None and jump.target <= jump.address]
     loops = {span: [each for each in code if span[0] <= each.address <= span[1]] for span in spans}
     busy = [span for span, loop in loops.items() if multiply_adds(loop) > 0]
@@ -62,53 +105,74 @@ def hottest_loop(code: list[Instruction]) -> Loop | None:
     return max((loops[span] for span in innermost), key=multiply_adds, default=None)
 
 
-def assembly(loop: Loop) -> str:
-    lines = (each.text if each.target is None else each.text.split()[0] + " loop" for each in loop)
-    return "loop:\n" + "".join(f"  {line}\n" for line in lines if not re.search(r"\bnop|xchg +%ax,%ax", line))
+def whole_function(code: Code, loop: Code, trips: int) -> Code:
+    start = code.index(loop[0])
+    return code[:start] + loop * trips + code[start + len(loop) :]
 
 
-def cycles(program: str, cpu: str, source: str) -> float:
-    command = [program, "-mtriple=x86_64", f"-mcpu={cpu}", f"-iterations={ITERATIONS}", "-all-views=0", "-summary-view"]
-    report = subprocess.run(command, input=source, capture_output=True, text=True)
-    total = re.search(r"Total Cycles: +(\d+)", report.stdout)
-    if report.returncode != 0 or not total or "not a recognized processor" in report.stderr:
+def assembly(code: Code) -> str:
+    lines = (each.text if each.target is None else each.text + "loop" for each in code)
+    # An address in the object file is not one that an assembler takes.
+    return "loop:\n" + "".join("  " + re.sub(r"^(adrp\s+\w+,).*", r"\1 loop", line) + "\n" for line in lines)
+
+
+def simulate(program: str, triple: str, cpu: str, source: str) -> tuple[float, float]:
+    """The cycles that an iteration takes, and the least that the units which it needs would allow."""
+    command = [program, f"-mtriple={triple}", f"-mcpu={cpu}", f"-iterations={ITERATIONS}", "-all-views=0"]
+    report = subprocess.run([*command, "-summary-view"], input=source, capture_output=True, text=True)
+    figures = re.search(r"Total Cycles: +(\d+).*Block RThroughput: +([\d.]+)", report.stdout, re.DOTALL)
+    if report.returncode != 0 or not figures or "not a recognized processor" in report.stderr:
         sys.exit(f"error: {program} failed: {report.stderr.strip()}")
-    return int(total[1]) / ITERATIONS
+    return int(figures[1]) / ITERATIONS, float(figures[2])
 
 
 def short_name(name: str) -> str:
     return re.sub(r"tovrin::(cpu::)?|\(anonymous namespace\)::|^void |\([^()]*\)$|(?<=\d)ul\b", "", name)
 
 
+def find_object(name: str) -> tuple[Path, Processor, str]:
+    """The file, whom it is for, and a pattern for the names of the set's own functions."""
+    if Path(name).is_file():
+        is_arm = Path(name).read_bytes()[18] == 183  # ELF's e_machine
+        return Path(name), ARM if is_arm else X86, ""
+    processor = ARM if name in ARM_SETS else X86
+    file, own = ARM_SETS.get(name, (name.replace("-", "_"), ""))
+    built = ROOT / processor.build / f"src/CMakeFiles/tovrin_backends.dir/backends/cpu/isa/{file}.cpp.o"
+    if not built.is_file():
+        sys.exit(f"error: there is neither {name} nor {built}")
+    return built, processor, own
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("object", help="an object file, or an instruction set that has been built in build/")
+    parser.add_argument("object", help="an object file, or an instruction set that has been built")
     parser.add_argument("patterns", nargs="+", type=re.compile, metavar="pattern")
-    parser.add_argument("--cpu", action="append", help="as llvm-mca names it; znver4 and alderlake by default")
+    parser.add_argument("--cpu", action="append", help=f"as llvm-mca names it. Default: {X86.cpus} or {ARM.cpus}")
+    parser.add_argument("--trips", type=int, help="take the whole function, with this many trips of the loop")
     parser.add_argument("--show", action="store_true", help="print each loop")
     parser.add_argument("--program", default="llvm-mca")
     args = parser.parse_args()
 
-    built = ROOT / f"build/src/CMakeFiles/tovrin_backends.dir/backends/cpu/isa/{args.object.replace('-', '_')}.cpp.o"
-    path = Path(args.object) if Path(args.object).is_file() else built
-    if not path.is_file():
-        sys.exit(f"error: there is neither {args.object} nor {built}")
-    listing = subprocess.check_output(["objdump", "-d", "-C", "--no-show-raw-insn", path], text=True)
-    named = [(short_name(name), code) for name, code in functions(listing)]
-    matching = [(name, code) for name, code in named if all(pattern.search(name) for pattern in args.patterns)]
-    loops = [(name, loop) for name, code in matching if (loop := hottest_loop(code))]
+    path, processor, own = find_object(args.object)
+    listing = subprocess.check_output([processor.objdump, "-d", "-C", "--no-show-raw-insn", path], text=True)
+    matching = list(functions(listing, processor, [re.compile(own), *args.patterns]))
+    loops = [(name, code, loop) for name, code in matching if (loop := hottest_loop(code))]
     if not loops:
         sys.exit(f"error: {len(matching)} functions match, and none has a loop that multiplies")
 
-    for name, loop in loops:
-        source = assembly(loop)
-        print(f"{name}\n  {len(source.splitlines()) - 1} instructions, {multiply_adds(loop)} multiply-adds")
-        for cpu in args.cpu or ["znver4", "alderlake"]:
+    for name, code, loop in loops:
+        timed = whole_function(code, loop, args.trips) if args.trips else loop
+        source, work = assembly(timed), multiply_adds(timed)
+        print(f"{name}\n  {len(timed)} instructions, {work} multiply-adds")
+        for cpu in args.cpu or processor.cpus:
             if cpu in LACKS and re.search(LACKS[cpu], source):
                 print(f"  {cpu:<12}cannot run it")
-            else:
-                estimate = cycles(args.program, cpu, source)
-                print(f"  {cpu:<12}{estimate:6.1f} cycles, {multiply_adds(loop) / estimate:5.1f} multiply-adds a cycle")
+                continue
+            cycles, _ = simulate(args.program, processor.triple, cpu, source)
+            _, busy = simulate(args.program, processor.triple, cpu, assembly(products(timed)))
+            print(
+                f"  {cpu:<12}{cycles:6.1f} cycles, {work / cycles:5.1f} multiply-adds a cycle, {busy / cycles:.0%} busy"
+            )
         if args.show:
             print(source)
 
