@@ -5,7 +5,8 @@ function(tovrin_test_program name library)
   target_compile_definitions(${name}_test PRIVATE TOVRIN_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
   # Tests spend their time in the libraries, so optimising their own code costs far more than it saves.
   target_compile_options(${name}_test PRIVATE $<$<CONFIG:Release>:-O0>)
-  target_link_libraries(${name}_test PRIVATE ${library} GTest::gmock GTest::gtest_main rapidcheck)
+  target_link_libraries(${name}_test PRIVATE ${library} GTest::gmock GTest::gtest_main
+                                             $<TARGET_NAME_IF_EXISTS:rapidcheck>)
 endfunction()
 
 # One program for each folder of tests, named after the library that it tests.
@@ -28,6 +29,10 @@ if(TOVRIN_VULKAN)
   tovrin_test_program(gpu tovrin_engine ${sources})
   add_library(crashing_loader MODULE gpu/stubs/crashing_loader.cpp)
 endif()
+
+# For an emulator, on which the unit tests would take too long.
+add_executable(hosted_checks EXCLUDE_FROM_ALL emulated/hosted_checks.cpp)
+target_link_libraries(hosted_checks PRIVATE tovrin_backends)
 
 # Instrumented code needs its runtime, which needs an operating system.
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND NOT TOVRIN_SANITIZE

@@ -17,6 +17,8 @@ target_compile_definitions(tovrin PRIVATE TOVRIN_LIBEDIT=$<BOOL:${TOVRIN_LIBEDIT
 if(TOVRIN_LIBEDIT)
   target_link_libraries(tovrin PRIVATE PkgConfig::libedit)
 endif()
+# Nothing here is hot, and at -O3 it would be the slowest part to compile.
+target_compile_options(tovrin PRIVATE $<$<CONFIG:Release>:-O1>)
 set_target_properties(tovrin PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 if(TOVRIN_STATIC)

@@ -17,7 +17,7 @@ def tovrin():
 
     def run(*args, input="", check=True, timeout=None, **variables) -> subprocess.CompletedProcess:
         env = os.environ | {name: str(value) for name, value in variables.items()}
-        command = [program, *map(str, args)]
+        command = [*os.environ.get("TOVRIN_EMULATOR", "").split(), program, *map(str, args)]
         process = subprocess.run(command, input=input.encode(), capture_output=True, env=env, timeout=timeout)
         process.stdout, process.stderr = process.stdout.decode(), process.stderr.decode()
         assert process.returncode == 0 or not check, process.stderr
