@@ -2,7 +2,7 @@
 // Reads tokens' rows of WIDTH from a piece of the table. A thread takes a slice. The grid is (runs of slices, rows).
 #define ARGUMENTS EmbedArguments
 #include "parts/common.glsl"
-#include "formats/formats.glsl"
+#include "parts/weights.glsl"
 
 const bool kAligned = WIDTH % 4 == 0;
 #include "parts/quads.glsl"

@@ -1,4 +1,4 @@
-// What the host and the shaders agree on, in the language that C++ and GLSL share.
+// What the host and the shaders agree on, in the language that C++, GLSL and OpenCL C share.
 //
 // A dispatch sees three buffers of 32-bit words, and its arguments are offsets into them:
 //   table   the model's vectors and codebooks, then the description of the step

@@ -2,7 +2,7 @@
 // Encodes the input of a product. A workgroup takes a row of WIDTH.
 #define ARGUMENTS ProductArguments
 #include "parts/common.glsl"
-#include "parts/encoding.glsl"
+#include "formats/encoding.inc"
 
 #define ROW_AT (args.operand.encoded + GROUP.x * kEncodedWords)
 #define STORE_QUAD(index, value) results_quads[ROW_AT / 4 + (index)] = (value)

@@ -2,8 +2,8 @@
 //
 // A bundle is PARTS matrices of one format, each padded to whole tiles. They follow each other, except that a gate and
 // an up matrix take turns, tile by tile.
-#include "formats/formats.glsl"
-#include "parts/encoding.glsl"
+#include "parts/weights.glsl"
+#include "formats/encoding.inc"
 
 #if defined(INTEGER_DOT) && !defined(FLOAT_WEIGHTS)
 #define BYTE_INPUTS

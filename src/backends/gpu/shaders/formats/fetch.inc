@@ -1,13 +1,4 @@
-// Reads a slice of the format that FORMAT_LAYOUT names.
-struct Layout {
-  uint slices, shorts, words, codes_at, code_words, extras;
-};
-#define LAYOUT(format, slices, shorts, words, codes_at, code_words, extras) \
-  const Layout kLayout##format = Layout(slices, shorts, words, codes_at, code_words, extras);
-#include "formats/layouts.inc"
-
-const uint kBlockSlices = FORMAT_LAYOUT.slices, kShorts = FORMAT_LAYOUT.shorts, kExtras = FORMAT_LAYOUT.extras;
-const uint kCodesAt = FORMAT_LAYOUT.codes_at, kCodeWords = FORMAT_LAYOUT.code_words;
+// Reads a slice from a tile. layouts.inc says where its bits are.
 const bool kHasHeadQuad = kShorts == 2 && kCodesAt == 3;
 
 // Which of a block's words a slice shares.
@@ -41,7 +32,7 @@ const uint kShortsAWord = 4;  // its short field is a byte
 const uint kShortsAWord = 2;
 #endif
 const uint kHeadWords = kShorts * kTileRows / kShortsAWord;
-const uint kBlockWords = kHeadWords + FORMAT_LAYOUT.words * kTileRows;
+const uint kBlockWords = kHeadWords + kWords * kTileRows;
 
 // One row's slice as it lies in memory. Nothing is computed from it until `expand`, so several can be on their way.
 struct Raw {
@@ -50,38 +41,36 @@ struct Raw {
   uint extras[3];
 };
 
-uint short_field(Raw raw, const uint i, uint row) {
+INLINE uint short_field(Raw raw, const uint i, uint row) {
   return kHasHeadQuad ? raw.shorts[0] >> 16 * i : raw.shorts[i] >> row % kShortsAWord * (32 / kShortsAWord);
 }
 
-void fetch_codes(uint at, uint row, inout Raw raw) {
+INLINE Raw fetch(DATA_PARAMETERS uint tile_at, uint row, uint slice) {
   const uint in_quads = kCodeWords / 4 * 4, in_runs = kCodeWords / 2 * 2;
-  UNROLL(quad, kCodeWords / 4) {
-    uvec4 words = data_quads[at / 4 + quad * kTileRows + row];
-    UNROLL(i, 4) raw.codes[4 * quad + i] = words[i];
-  }
-  if (in_runs > in_quads) {
-    uvec2 words = data_pairs[(at + in_quads * kTileRows) / 2 + row];
-    UNROLL(i, 2) raw.codes[in_quads + i] = words[i];
-  }
-  if (kCodeWords > in_runs) raw.codes[kCodeWords - 1] = data[at + in_runs * kTileRows + row];
-}
-
-Raw fetch(uint tile_at, uint row, uint slice) {
   uint block = tile_at + slice / kBlockSlices * kBlockWords;
   slice %= kBlockSlices;
+  uint at = block + kHeadWords + (kCodesAt + slice * kCodeWords) * kTileRows;
   Raw raw;
-  fetch_codes(block + kHeadWords + (kCodesAt + slice * kCodeWords) * kTileRows, row, raw);
+  UNROLL(quad, kCodeWords / 4) {
+    uvec4 words = DATA_QUAD(at / 4 + quad * kTileRows + row);
+    UNROLL(i, 4) raw.codes[4 * quad + i] = ELEMENT(words, i);
+  }
+  if (in_runs > in_quads) {
+    uvec2 words = DATA_PAIR((at + in_quads * kTileRows) / 2 + row);
+    UNROLL(i, 2) raw.codes[in_quads + i] = i == 0 ? words.x : words.y;
+  }
+  if (kCodeWords > in_runs) raw.codes[kCodeWords - 1] = DATA_WORD(at + in_runs * kTileRows + row);
+
   if (kHasHeadQuad) {
-    uvec4 head = data_quads[block / 4 + row];
+    uvec4 head = DATA_QUAD(block / 4 + row);
     raw.shorts[0] = head.x;
-    UNROLL(i, 3) raw.extras[i] = head[1 + i];
+    UNROLL(i, 3) raw.extras[i] = ELEMENT(head, 1 + i);
     return raw;
   }
-  UNROLL(i, kShorts) raw.shorts[i] = data[block + (i * kTileRows + row) / kShortsAWord];
+  UNROLL(i, kShorts) raw.shorts[i] = DATA_WORD(block + (i * kTileRows + row) / kShortsAWord);
 #ifdef EXTRA_WORDS
   uint extra_words[kExtras] = {EXTRA_WORDS(slice)};
-  UNROLL(i, kExtras) raw.extras[i] = data[block + kHeadWords + extra_words[i] * kTileRows + row];
+  UNROLL(i, kExtras) raw.extras[i] = DATA_WORD(block + kHeadWords + extra_words[i] * kTileRows + row);
 #endif
   return raw;
 }

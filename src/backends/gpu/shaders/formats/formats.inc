@@ -1,26 +1,32 @@
-// The weight format that the shader is compiled for. It gives:
+// The weight format that a kernel is compiled for, in the language that GLSL and OpenCL C share. It gives:
 //
-//   load_book(at)            to be followed by a barrier
 //   fetch(tile, row, slice)  asks for 32 weights
 //   expand(raw, row, slice)  turns them into a Slice
 //   weight_quad(slice, i)    four of them as floats
-#include "formats/layouts.glsl"
+//
+// Whoever includes this defines the layout's constants, and the ways to memory: DATA_WORD, DATA_PAIR, DATA_QUAD,
+// BOOK_WORD and BOOK_PAIR. DATA_PARAMETERS and BOOK_PARAMETERS are what a function needs to use those.
+#include "formats/fetch.inc"
 
 #if defined(F32) || defined(F16) || defined(BF16)
 #define FLOAT_WEIGHTS
 #define Slice Raw
 const bool kHasMinimums = false;
 
-Slice expand(Raw raw, uint row, uint slice) { return raw; }
+INLINE Slice expand(BOOK_PARAMETERS Raw raw, uint row, uint slice) { return raw; }
 
-vec4 weight_quad(Slice slice, const uint i) {
+INLINE vec4 floats_of(uint a, uint b, uint c, uint d) {
+  return vec4(uintBitsToFloat(a), uintBitsToFloat(b), uintBitsToFloat(c), uintBitsToFloat(d));
+}
+
+INLINE vec4 weight_quad(Slice slice, const uint i) {
 #if defined(F32)
-  return uintBitsToFloat(uvec4(slice.codes[4 * i], slice.codes[4 * i + 1], slice.codes[4 * i + 2], slice.codes[4 * i + 3]));
+  return floats_of(slice.codes[4 * i], slice.codes[4 * i + 1], slice.codes[4 * i + 2], slice.codes[4 * i + 3]);
 #elif defined(F16)
   return unpack_halves(uvec2(slice.codes[2 * i], slice.codes[2 * i + 1]));
 #else
-  uvec2 pairs = uvec2(slice.codes[2 * i], slice.codes[2 * i + 1]);
-  return uintBitsToFloat(uvec4(pairs << 16, pairs & 0xffff0000U).xzyw);
+  uint first = slice.codes[2 * i], second = slice.codes[2 * i + 1];
+  return floats_of(first << 16, first & 0xffff0000U, second << 16, second & 0xffff0000U);
 #endif
 }
 
@@ -44,32 +50,26 @@ const bool kHasMinimums = true;
 const bool kHasMinimums = false;
 #endif
 
-float half_field(Raw raw, const uint i, uint row) { return unpackHalf2x16(short_field(raw, i, row)).x; }
+INLINE float half_field(Raw raw, const uint i, uint row) { return low_half(short_field(raw, i, row)); }
 
-#if defined(IQ1_S) || defined(IQ1_M) || defined(IQ2_XXS) || defined(IQ2_XS) || defined(IQ2_S) || defined(IQ3_XXS) || \
-    defined(IQ3_S) || defined(IQ4_NL) || defined(IQ4_XS) || defined(MXFP4)
-#include "formats/codebook_codes.glsl"
-#else
-#include "formats/plain_codes.glsl"
-#endif
-
-Slice expand(Raw raw, uint row, uint slice) {
-  Slice result;
-  decode(raw, row, slice % kBlockSlices, result);
+// Fills in the scales and minimums that the format does not have.
+INLINE Slice completed(Slice result) {
   if (!kHasMinimums) result.minimums[0] = result.minimums[1] = 0;
   if (!kHalvesDiffer) result.scales[1] = result.scales[0];
   if (!kHalvesDiffer) result.minimums[1] = result.minimums[0];
   return result;
 }
 
-vec4 weight_quad(Slice slice, const uint i) {
+#ifdef BOOK_WORDS
+#include "formats/codebook_codes.inc"
+#else
+#include "formats/plain_codes.inc"
+#endif
+
+INLINE vec4 weight_quad(Slice slice, const uint i) {
   vec4 scaled = unpack_bytes(slice.codes[i]) * slice.scales[i / 4];
   return kHasMinimums ? scaled - slice.minimums[i / 4] : scaled;
 }
-#endif
-
-#ifndef BOOK_WORDS
-void load_book(uint at) {}
 #endif
 
 const uint kTileWords = CEIL_DIV(WIDTH, kSliceColumns) / kBlockSlices * kBlockWords;

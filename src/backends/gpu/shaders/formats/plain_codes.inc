@@ -1,30 +1,32 @@
 // Formats whose codes are numbers of kCodeWords bits. cpu/formats/plain_codes.h has their order.
 
 // From each byte, `count` bits from bit `from`, moved to bit `to`.
-uint byte_bits(uint word, uint from, const uint count, const uint to) {
+INLINE uint byte_bits(uint word, uint from, const uint count, const uint to) {
   return (from >= to ? word >> (from - to) : word << (to - from)) & (((1U << count) - 1) << to) * kEachByte;
 }
 
 // Codes around a zero go to the top of their bytes, where flipping one bit subtracts it.
 const uint kLift = kHasMinimums ? 0 : 8 - kCodeWords;
-const float kCodeUnit = 1.0 / (1U << kLift);
 
-void decode_codes(Raw raw, inout Slice result) {
+INLINE Slice decode_codes(Raw raw) {
   const uint bits = kCodeWords, whole = 8 / bits * bits, spare = 8 - whole;
+  Slice result;
   UNROLL(quad, 8) {
     result.codes[quad] = quad < whole ? byte_bits(raw.codes[quad % bits], quad / bits * bits, bits, kLift) : 0;
   }
   UNROLL(word, spare > 0 ? bits : 0) {
     uint quad = whole + word * spare / bits, to = word * spare % bits, count = min(spare, bits - to);
-    result.codes[min(quad, 7)] |= byte_bits(raw.codes[word], whole, count, to + kLift);
-    if (count < spare) result.codes[min(quad + 1, 7)] |= byte_bits(raw.codes[word], whole + count, spare - count, kLift);
+    result.codes[min(quad, 7U)] |= byte_bits(raw.codes[word], whole, count, to + kLift);
+    if (count < spare) result.codes[min(quad + 1, 7U)] |= byte_bits(raw.codes[word], whole + count, spare - count, kLift);
   }
   UNROLL(quad, kLift > 0 ? 8 : 0) result.codes[quad] ^= 128 * kEachByte;
+  return result;
 }
 
-void decode(Raw raw, uint row, uint slice, out Slice result) {
-  decode_codes(raw, result);
-  float scale = half_field(raw, 0, row) * kCodeUnit;
+INLINE Slice expand(BOOK_PARAMETERS Raw raw, uint row, uint slice) {
+  slice %= kBlockSlices;
+  Slice result = decode_codes(raw);
+  float scale = half_field(raw, 0, row) * (1.0F / (1U << kLift));
 
 #if defined(Q4_0) || defined(Q5_0) || defined(Q8_0)
   result.scales[0] = scale;
@@ -48,4 +50,5 @@ void decode(Raw raw, uint row, uint slice, out Slice result) {
 #elif defined(Q6_K)
   UNROLL(i, 2) result.scales[i] = scale * float(int(raw.extras[0] << (24 - slice % 2 * 16 - 8 * i)) >> 24);
 #endif
+  return completed(result);
 }
