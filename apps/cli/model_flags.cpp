@@ -45,7 +45,7 @@ std::vector<Flag> plan_flags(ModelFlags& flags) {
   const auto isa_names = instruction_set_names();
   const auto profile_names = device_profile_names();
   return {
-      {"-dev,--device", "NAME", "auto, cpu, vulkan[:N] or reference", store(flags.options.device)},
+      {"-dev,--device", "NAME", "auto, cpu, vulkan[:N], opencl[:N] or reference", store(flags.options.device)},
       {"--device-profile", "NAME", "Use no more of a GPU than this one has",
        store_choice(flags.options.device_profile, {profile_names.begin(), profile_names.end()})},
       {"--cpu-isa", "NAME", "Use no more than this instruction set",
@@ -171,6 +171,10 @@ std::string format_parameters(uint64_t count) {
 }
 
 std::string describe(const Plan& plan) {
+  if (plan.relay) {
+    return fmt::format("{}, with {} left to {}", describe(plan.device),
+                       plan.relay_reads_prompts ? "prompts" : "replies", describe(plan.relay->device));
+  }
   if (!plan.host) return describe(plan.device);
   return fmt::format("{}, with {} of weights left to {}", describe(plan.device),
                      format_bytes(plan.host->memory.weight_bytes), describe(plan.host->device));

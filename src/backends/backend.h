@@ -8,6 +8,7 @@
 
 #include "backends/batch.h"
 #include "backends/plan.h"
+#include "backends/state_port.h"
 #include "base/error.h"
 #include "base/progress.h"
 #include "graph/graph.h"
@@ -52,6 +53,7 @@ class Executor {
   virtual std::span<const float> read(const Batch& batch, ValueId value) = 0;
   virtual void write(ValueId value, std::span<const float> rows);  // by default, an error
   virtual bool is_finite(const Batch& batch, ValueId value);
+  virtual StatePort& state_port();  // by default, an error
 
   // Times the ways to run this graph that the device has not yet timed. Spoils the state, so it comes before any step.
   virtual void tune(const Progress& /*progress*/) {}
@@ -106,7 +108,10 @@ struct DeviceRequest {
 
 std::unique_ptr<Backend> open_backend(const DeviceRequest& request);
 
-// In the order of their numbers, software ones included. Throws DeviceError if the driver does not load.
+std::vector<std::string> gpu_driver_names();
+
+// Those of the driver that `device` names, in the order of their numbers, software ones included. Throws DeviceError if
+// it does not load.
 std::vector<std::unique_ptr<Backend>> open_gpus(const DeviceRequest& request);
 
 // What `device_profile` may be.

@@ -14,11 +14,12 @@ std::string describe(const DeviceProfile& device) {
   const GpuProfile& gpu = *device.gpu;
   const auto [m, n, k] = gpu.matrix_shape;
   return fmt::format(
-      "{}: {}{} ({}), {} free, {}, {}, {}, {} KiB shared", device.backend, device.name,
+      "{}: {}{} ({}), {} free, {}, {}, {}{}{}, {} KiB shared", device.backend, device.name,
       gpu.played.empty() ? "" : " as " + gpu.played, gpu.driver, format_bytes(device.memory_bytes),
       (device.features & kSubgroups) != 0 ? fmt::format("subgroups of {}", gpu.subgroup) : "no subgroups",
       (device.features & kIntegerDot) != 0 ? "integer dot" : "no integer dot",
       (device.features & kMatrices) != 0 ? fmt::format("{}x{}x{} matrices", m, n, k) : "no matrices",
+      (device.features & kHalfArithmetic) != 0 ? ", fp16" : "", (device.features & kImages) != 0 ? ", images" : "",
       gpu.shared_bytes >> 10);
 }
 

@@ -23,6 +23,9 @@ inline constexpr Features kSubgroups = 1U << 4;  // their sums and shuffles
 inline constexpr Features kIntegerDot = 1U << 5;
 inline constexpr Features kMatrices = 1U << 6;  // cooperative ones, of fp16 with fp32 sums
 
+inline constexpr Features kHalfArithmetic = 1U << 16;
+inline constexpr Features kImages = 1U << 17;  // weights are best read through them
+
 enum class GpuKind { kSoftware, kIntegrated, kDiscrete };
 
 struct GpuProfile {

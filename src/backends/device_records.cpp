@@ -125,6 +125,11 @@ void DeviceRecords::add_timings(const Timings& timings) {
   save();
 }
 
+void DeviceRecords::forget_timings(std::string_view prefix) {
+  std::erase_if(timings_, [&](const auto& timing) { return timing.first.starts_with(prefix); });
+  save();
+}
+
 // The driver's bytes follow a hash of them and of the version: drivers have crashed on damaged ones.
 std::vector<std::byte> DeviceRecords::load_pipelines() const {
   std::vector<std::byte> bytes;

@@ -49,6 +49,7 @@ class DeviceRecords {
 
   CrashMarker mark(std::span<const std::string> subjects) const { return {*this, subjects}; }
 
+  bool are_kept() const { return !stem_.empty(); }
   bool is_marked() const { return markers_ > 0; }
   bool found_crash() const { return found_crash_; }  // that no earlier run had found
 
@@ -56,6 +57,7 @@ class DeviceRecords {
   using Timings = std::map<std::string, std::map<std::string, double>>;
   const Timings& timings() const { return timings_; }
   void add_timings(const Timings& timings);
+  void forget_timings(std::string_view prefix);
 
   std::vector<std::byte> load_pipelines() const;
   void save_pipelines(std::span<const std::byte> bytes) const;

@@ -36,9 +36,7 @@ class HostMemory {
   std::byte* page(StateId state, const Sequence& sequence, size_t position) const;
 
   // One layer's part of the slot that the sequence's step starts from, or null for zeros. Its layout is the back end's.
-  const float* start_slot(RecurrentId state, const Sequence& sequence) const {
-    return slot(state, sequence.start_slot());
-  }
+  float* start_slot(RecurrentId state, const Sequence& sequence) const { return slot(state, sequence.start_slot()); }
 
   // Where that layer's whole state must be written after the row at `position`, or null if it need not be. It is never
   // the start slot, and holds anything beforehand.

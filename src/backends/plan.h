@@ -62,6 +62,10 @@ struct Plan {
   std::vector<bool> is_on_host;
   std::shared_ptr<Plan> host;
 
+  // Or else, if the CPU holds the whole model too and takes one phase: the plan for that.
+  std::shared_ptr<Plan> relay;
+  bool relay_reads_prompts = false;  // rather than writes replies
+
   bool fits() const {
     return memory.total_bytes() <= device.memory_bytes &&
            (!device.gpu || memory.largest_buffer_bytes <= device.gpu->buffer_bytes) && (!host || host->fits());

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "backends/relay_executor.h"
 #include "backends/split_executor.h"
 #include "base/error.h"
 #include "engine/profile.h"
@@ -44,10 +45,13 @@ void Model::load(const Progress& progress) {
   while (!executor_) {
     try {
       while (check_kernels(graph(), *planned_.backend, plan(), progress, planned_.notify)) planned_.replan();
+      if (planned_.race(progress)) continue;
       const Backend& backend = *planned_.backend;
       if (!plan().fits()) fail("{}", explain_shortfall(graph(), backend, plan()));
       std::unique_ptr<Executor> executor = plan().host ? load_split(graph(), plan(), backend, *planned_.host, progress)
-                                                       : backend.load(graph(), plan(), progress);
+                                           : plan().relay
+                                               ? load_relay(graph(), plan(), backend, *planned_.host, progress)
+                                               : backend.load(graph(), plan(), progress);
       executor->tune(progress);
       executor_ = std::move(executor);
     } catch (const KernelError& error) {

@@ -2,9 +2,12 @@
 
 #include "base/string_utils.h"
 #include "models/models.h"
+#include "plan/race.h"
 
 namespace tovrin {
 namespace {
+
+constexpr double kLeastRelayGain = 1.15;  // that is worth a second copy of the weights
 
 Graph record_graph(const Checkpoint& checkpoint, const ModelOptions& options) {
   for (const WeightFormat format : {options.key_format, options.value_format}) {
@@ -40,7 +43,9 @@ PlanRequest within_reach_of_the_cpu(const Graph& graph, const Backend& cpu, Plan
 
 PlannedModel::PlannedModel(const Checkpoint& checkpoint, const ModelOptions& options)
     : graph(record_graph(checkpoint, options)) {
-  const bool wants_cpu = options.gpu_layers == 0 && equal_ignoring_case(options.device, "auto");
+  const bool is_auto = equal_ignoring_case(options.device, "auto");
+  const bool wants_cpu = is_auto && options.gpu_layers == 0;
+  takes_the_faster = is_auto && !options.gpu_layers && options.device_profile.empty();
   backend = open_backend({wants_cpu ? std::string_view("cpu") : options.device, options.cpu_isa, options.threads,
                           &graph, options.notify, options.device_profile});
   start(checkpoint, options);
@@ -67,17 +72,48 @@ void PlannedModel::start(const Checkpoint& checkpoint, const ModelOptions& optio
 
 void PlannedModel::replan() {
   if (host) {
-    if (std::optional<Plan> shared =
-            make_gpu_plan(graph, *backend, *host, within_reach_of_the_cpu(graph, *host, request))) {
+    const PlanRequest gpu_request = within_reach_of_the_cpu(graph, *host, request);
+    if (std::optional<Plan> shared = make_gpu_plan(graph, *backend, *host, gpu_request)) {
       plan = std::move(*shared);
-      return;
-    }
-    if (notify)
+      if (keeps_gpu(gpu_request)) return;
+    } else if (notify) {
       notify(fmt::format("{} has too little memory or too few working kernels for this model, so the CPU runs it",
                          backend->profile().name));
+    }
     leave_gpu();
   }
   plan = make_plan(graph, *backend, request);
+}
+
+// Follows the result of the race, if there is one. May give the plan a relay.
+bool PlannedModel::keeps_gpu(const PlanRequest& gpu_request) {
+  const std::optional<RaceResult> race = takes_the_faster ? recorded_race(graph, *backend, *host) : std::nullopt;
+  if (!race) return true;
+  if (race->on_both() * kLeastRelayGain < std::min(race->on_gpu(), race->on_cpu())) {
+    if (std::optional<Plan> both = make_relay_plan(graph, *backend, *host, gpu_request)) {
+      plan = std::move(*both);
+      plan.relay_reads_prompts = race->cpu.prompt < race->gpu.prompt;
+      return true;
+    }
+  }
+  if (race->on_gpu() <= race->on_cpu()) return true;
+  const Plan alone = make_plan(graph, *host, request);
+  return !alone.fits() || alone.pack;
+}
+
+bool PlannedModel::race(const Progress& progress) {
+  if (!takes_the_faster || !host || recorded_race(graph, *backend, *host)) return false;
+  const std::optional<RaceResult> result = run_race(graph, plan, *backend, *host, progress);
+  if (!result) return false;
+  record_race(graph, *backend, *host, *result);
+  const std::string name = backend->profile().name;
+  replan();
+  if (notify && (!host || plan.relay)) {
+    notify(fmt::format("{} reads prompts at {:.2g} times the CPU's speed, and writes replies at {:.2g}. So {}", name,
+                       result->cpu.prompt / result->gpu.prompt, result->cpu.reply / result->gpu.reply,
+                       host ? "they take turns" : "the CPU runs this model"));
+  }
+  return true;
 }
 
 void PlannedModel::leave_gpu() {

@@ -37,15 +37,20 @@ struct PlannedModel {
   void replan();
   void leave_gpu();
 
+  // If the choice of device is ours and these two have not raced, they do. Returns whether there is then a new plan.
+  bool race(const Progress& progress);
+
   Graph graph;
   std::unique_ptr<Backend> backend;
   Plan plan;
   std::unique_ptr<Backend> host;  // the CPU, for as long as `backend` is a GPU
   PlanRequest request;
   Notify notify;
+  bool takes_the_faster = false;  // of the GPU and the CPU
 
  private:
   void start(const Checkpoint& checkpoint, const ModelOptions& options);
+  bool keeps_gpu(const PlanRequest& gpu_request);
 
   std::unique_ptr<Backend> former_gpu_;  // so that its records outlast the move to the CPU
 };

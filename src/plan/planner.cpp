@@ -144,6 +144,17 @@ std::optional<Plan> make_gpu_plan(const Graph& graph, const Backend& gpu, const 
   return std::nullopt;
 }
 
+std::optional<Plan> make_relay_plan(const Graph& graph, const Backend& gpu, const Backend& host, PlanRequest request) {
+  const bool shares_memory = gpu.profile().gpu->kind != GpuKind::kDiscrete;
+  const uint64_t both_bytes = request.memory_bytes.value_or(host.profile().memory_bytes);
+  if (shares_memory) request.memory_bytes = std::min(both_bytes / 2, gpu.profile().memory_bytes);
+  std::optional<Plan> plan = make_gpu_plan(graph, gpu, host, request);
+  if (!plan || plan->host) return std::nullopt;
+  const uint64_t host_bytes = shares_memory ? both_bytes - plan->memory.total_bytes() : host.profile().memory_bytes;
+  plan->relay = std::make_shared<Plan>(make_plan(graph, host, {.limits = plan->limits, .memory_bytes = host_bytes}));
+  return plan->relay->fits() ? plan : std::nullopt;
+}
+
 Plan plan_probe(const Graph& graph, const Backend& backend, const StepLimits& limits, std::span<const Kernel> kernels) {
   Plan plan = plan_memory({graph, backend, backend.profile()}, limits);
   plan.kernels = choose_kernels(graph, kernels, plan.device.features, plan.limits);

@@ -31,6 +31,9 @@ Plan make_plan(const Graph& graph, const Backend& backend, const PlanRequest& re
 std::optional<Plan> make_gpu_plan(const Graph& graph, const Backend& gpu, const Backend& host,
                                   const PlanRequest& request);
 
+// The whole model on both, with the CPU as the plan's relay. None if they cannot each hold it.
+std::optional<Plan> make_relay_plan(const Graph& graph, const Backend& gpu, const Backend& host, PlanRequest request);
+
 // For a few small ops: no defaults, and the first of `kernels` that can run each.
 Plan plan_probe(const Graph& graph, const Backend& backend, const StepLimits& limits, std::span<const Kernel> kernels);
 

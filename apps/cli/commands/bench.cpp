@@ -213,6 +213,10 @@ void measure_all(const BenchFlags& flags, BenchReport& report, Console& console)
 
   const Interrupts::Deferral so_that_finished_tests_are_reported(console.interrupts());
   std::string device_line;
+  const auto name_device = [&](const Plan& plan) {
+    const std::string line = describe(plan);
+    if (std::exchange(device_line, line) != line) console.note("device " + line);
+  };
   for (size_t i = 0; i < checkpoints.size(); ++i) {
     const Checkpoint& checkpoint = checkpoints[i];
     BenchResult result{flags.models[i], checkpoint.settings.architecture, weight_totals(checkpoint)};
@@ -226,11 +230,11 @@ void measure_all(const BenchFlags& flags, BenchReport& report, Console& console)
       if (!bench || !bench->serves(options)) {
         bench.reset();
         PlannedModel planned = plan_model(checkpoint, options, console);
-        const std::string line = describe(planned.plan);
-        if (std::exchange(device_line, line) != line) console.note("device " + line);
+        name_device(planned.plan);
         result.bytes_per_token = bytes_per_token(checkpoint, planned.graph);
         if (flags.profile) result.limits = planned.backend->measure_limits();
         bench.emplace(std::move(planned), options, console);
+        name_device(bench->plan());
       }
       result.setup = setup;
       for (const BenchTest& test : tests) {

@@ -57,7 +57,7 @@ std::string model_type(const BenchResult& result) {
 
 std::string backend_name(const BenchResult& result) {
   const std::string& name = result.device.backend;
-  return name == "cpu" ? "CPU" : name == "vulkan" ? "Vulkan" : name;
+  return name == "cpu" ? "CPU" : name == "vulkan" ? "Vulkan" : name == "opencl" ? "OpenCL" : name;
 }
 
 std::string test_name(const BenchTest& test) {

@@ -11,6 +11,7 @@
 #include "cli/values.h"
 #include "cli/version.h"
 #include "plan/kernel_check.h"
+#include "plan/race.h"
 
 namespace tovrin::cli {
 namespace {
@@ -63,6 +64,7 @@ Json examine_gpu(std::unique_ptr<Backend> gpu, const std::optional<Checkpoint>& 
   };
   json["earlier_faults"] = faults();
   if (!records.found_crash()) records.forget_verdicts();
+  records.forget_timings(kRaceTimings);
 
   std::optional<PlannedModel> planned;
   try {
@@ -103,7 +105,7 @@ void doctor(const DoctorFlags& flags, Console& console) {
   ModelOptions options = flags.model.options;
   options.notify = [&console](std::string_view message) { console.note(message); };
   options.may_cut_steps = true;
-  const DeviceRequest request{"cpu", options.cpu_isa, options.threads, nullptr, options.notify, options.device_profile};
+  DeviceRequest request{"cpu", options.cpu_isa, options.threads, nullptr, options.notify, options.device_profile};
   const DeviceProfile cpu = open_backend(request)->profile();
 
   const BuildInfo build = build_info();
@@ -119,13 +121,16 @@ void doctor(const DoctorFlags& flags, Console& console) {
   }
   if (!flags.json) console.print(doctor_text(std::exchange(report, Json::object())));  // in case the driver crashes
   report["gpus"] = Json::object();
-  try {
-    for (std::unique_ptr<Backend>& gpu : open_gpus(request)) {
-      const std::string name = fmt::format("{}:{}", gpu->profile().backend, report["gpus"].size());
-      report["gpus"][name] = examine_gpu(std::move(gpu), checkpoint, options, console);
+  for (const std::string& driver : gpu_driver_names()) {
+    request.device = driver;
+    try {
+      size_t number = 0;
+      for (std::unique_ptr<Backend>& gpu : open_gpus(request))
+        report["gpus"][fmt::format("{}:{}", driver, number++)] =
+            examine_gpu(std::move(gpu), checkpoint, options, console);
+    } catch (const DeviceError& error) {
+      report["driver_errors"][driver] = error.what();
     }
-  } catch (const DeviceError& error) {
-    report["gpu_error"] = error.what();
   }
   console.print(flags.json ? to_text(report, 2) + '\n' : doctor_text(report));
 }

@@ -151,6 +151,11 @@ Json report_json(const Checkpoint& checkpoint, const ModelOptions& options, cons
   planned["available_bytes"] = plan.device.memory_bytes;
   planned["fits"] = plan.fits();
   planned["kernels"] = plan.kernels.names();
+  if (plan.relay) {
+    planned["relay"] = {{"device_name", plan.relay->device.name},
+                        {"phase", plan.relay_reads_prompts ? "prompts" : "replies"},
+                        {"total_bytes", plan.relay->memory.total_bytes()}};
+  }
   if (plan.host) {
     planned["host"] = {{"device_name", plan.host->device.name},
                        {"ops", host_share(model)},
@@ -219,6 +224,11 @@ std::string report_text(const Checkpoint& checkpoint, const ModelOptions& option
   add_row("working memory", format_bytes(plan.memory.arena_bytes + plan.memory.scratch_bytes));
   add_row("total", fmt::format("{}, which {} the {} available", format_bytes(plan.memory.total_bytes()),
                                plan.fits() ? "fits" : "does not fit", format_bytes(plan.device.memory_bytes)));
+  if (plan.relay) {
+    add_row(
+        plan.relay_reads_prompts ? "prompts" : "replies",
+        fmt::format("{}, in {} more", describe(plan.relay->device), format_bytes(plan.relay->memory.total_bytes())));
+  }
   if (plan.host) {
     text += "\nLeft to the CPU\n";
     add_row("device", describe(plan.host->device));

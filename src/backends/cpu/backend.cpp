@@ -7,6 +7,7 @@
 #include "backends/cpu/check/self_check.h"
 #include "backends/cpu/machine_limits.h"
 #include "backends/cpu/ops.h"
+#include "backends/cpu/state_port.h"
 #include "base/cores.h"
 #include "base/error.h"
 #include "base/machine.h"
@@ -79,9 +80,11 @@ class CpuExecutor final : public Executor {
 
   std::span<const float> read(const Batch& batch, ValueId value) override { return work_.memory.read(batch, value); }
   void write(ValueId value, std::span<const float> rows) override { work_.memory.write(value, rows); }
+  StatePort& state_port() override { return port_; }
 
  private:
   Workspace work_;
+  CpuStatePort port_{work_};
 };
 
 class CpuBackend final : public Backend {

@@ -85,6 +85,7 @@ struct Kernels {
   void (*merge)(const HeadLayout& head, const float* partial, float* total);
 
   void (*advance_delta_net)(const DeltaTask& task);
+  size_t delta_strip_columns;
 };
 
 }  // namespace tovrin::cpu

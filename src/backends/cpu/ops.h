@@ -32,6 +32,10 @@ ScratchSize scratch_size(const Graph& graph, const StepLimits& limits, const ops
 HeadLayout head_layout(const AttentionState& state);
 DeltaLayout delta_layout(const DeltaNetSettings& state);
 
+// `page` is one head's part.
+void store_position(const Kernels& kernels, const HeadLayout& head, const float* key, const float* value, size_t slot,
+                    std::byte* page);
+
 // With fewer tasks than this for each thread, an op cuts its work finer.
 inline constexpr size_t kLeastTasksAThread = 4;
 

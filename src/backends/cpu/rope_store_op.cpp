@@ -65,6 +65,12 @@ HeadLayout head_layout(const AttentionState& state) {
           .partial_floats = padded_dim + kTileRows};
 }
 
+void store_position(const Kernels& kernels, const HeadLayout& head, const float* key, const float* value, size_t slot,
+                    std::byte* page) {
+  (head.byte_keys ? store_byte_key : kernels.store_half_key)(head, key, slot, page);
+  (head.byte_values ? store_byte_value : kernels.store_half_value)(head, value, slot, page);
+}
+
 ScratchSize scratch_size(const Graph& graph, const StepLimits& /*limits*/, const ops::RopeStore& op) {
   Carver carver;
   carver.take<float>(graph.states[op.state].head_dim);
@@ -75,8 +81,6 @@ void run(Workspace& work, const Batch& batch, const ops::RopeStore& op) {
   const Kernels& kernels = *work.routine(OpKind::kRopeStore, batch.rows.size()).kernels;
   const AttentionState& state = work.graph.states[op.state];
   const HeadLayout head = head_layout(state);
-  const auto store_key = head.byte_keys ? store_byte_key : kernels.store_half_key;
-  const auto store_value = head.byte_values ? store_byte_value : kernels.store_half_value;
   const size_t pairs = work.graph.ropes[op.rope].frequencies.size();
 
   work.threads.for_each(batch.rows.size(), [&](size_t row, size_t thread) {
@@ -95,8 +99,8 @@ void run(Workspace& work, const Batch& batch, const ops::RopeStore& op) {
     for (size_t kv_head = 0; kv_head < state.kv_heads; ++kv_head) {
       const size_t at = kv_head * head.head_dim;
       norm_and_turn(work.memory.row(op.k, row) + at, op.k_norm, key);
-      store_key(head, key, position % kPageTokens, page + kv_head * head.bytes);
-      store_value(head, work.memory.row(op.v, row) + at, position % kPageTokens, page + kv_head * head.bytes);
+      store_position(kernels, head, key, work.memory.row(op.v, row) + at, position % kPageTokens,
+                     page + kv_head * head.bytes);
     }
   });
 }

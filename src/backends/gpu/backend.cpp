@@ -42,6 +42,7 @@ std::vector<Adapter> find_adapters(const Driver& driver, const Notify& notify) {
   DeviceRecords records = driver_records(driver, notify);
   const auto marker = records.mark(std::array{std::string(kLoadingTheDriver)});
   std::vector<Adapter> adapters = driver.find_adapters();
+  guard_exit();
   if (records.has_failed(kLoadingTheDriver)) records.forget_verdicts();
   return adapters;
 }
@@ -50,7 +51,7 @@ std::unique_ptr<GpuBackend> open_adapter(const Adapter& adapter, const DeviceReq
   DeviceProfile profile = masked_profile(adapter, request.device_profile);
   profile.threads = std::min(request.threads > 0 ? request.threads : default_thread_count(allowed_cpus()), kMaxThreads);
   return std::make_unique<GpuBackend>(
-      std::make_shared<OpenDevice>(adapter, profile, default_records_folder(), request.notify));
+      std::make_unique<OpenDevice>(adapter, profile, default_records_folder(), request.notify));
 }
 
 std::unique_ptr<Backend> open_best(const Driver& driver, const DeviceRequest& request) {

@@ -8,7 +8,7 @@ namespace tovrin::gpu {
 
 class GpuBackend final : public Backend {
  public:
-  explicit GpuBackend(std::shared_ptr<OpenDevice> gpu) : gpu_(std::move(gpu)) {}
+  explicit GpuBackend(std::unique_ptr<OpenDevice> gpu) : gpu_(gpu.release(), DeleteUnlessExiting()) {}
 
   const DeviceProfile& profile() const override { return gpu_->profile; }
   std::span<const Kernel> kernels() const override { return gpu_->table.rows; }

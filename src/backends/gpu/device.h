@@ -16,7 +16,9 @@
 namespace tovrin::gpu {
 
 // A shader is compiled once for each tier that it has, and for each weight format if it reads weights.
-enum class Tier { kPlain, kSubgroup, kIntegerDot, kMatrix };
+enum class Tier { kPlain, kSubgroup, kIntegerDot, kMatrix, kHalf, kImage };
+
+inline constexpr uint64_t kMostBufferBytes = (uint64_t{2} << 30) - 256;  // some compilers take offsets to be signed
 
 struct Constants {
 #define CONSTANT(id, shader_name, name) uint32_t name = 0;
@@ -88,10 +90,16 @@ class Device {
                                            std::span<const Launch> launches) = 0;
 
   virtual void submit(Commands& commands) = 0;
-  virtual void wait() = 0;  // for all that was submitted, whose writes the host then sees
+  virtual void wait() = 0;  // for all that was submitted or sent
 
-  // After all that was submitted. Returns when it is done.
+  // The first bytes of a buffer on the host. What the host wrote there, later launches see; it must wait before it
+  // writes again. Receiving waits, and then the host sees what launches wrote.
+  virtual void send(const Buffer& /*buffer*/, uint64_t /*bytes*/) {}
+  virtual void receive(const Buffer& /*buffer*/, uint64_t /*bytes*/) { wait(); }
+
+  // From what the host wrote in a buffer, after all that was submitted. Returns when it is done.
   virtual void copy(const Buffer& from, const Buffer& to, uint64_t to_offset, uint64_t bytes) = 0;
+  virtual void fetch(const Buffer& from, uint64_t from_offset, const Buffer& to, uint64_t bytes) = 0;  // the way back
 
   virtual std::vector<std::byte> compiled_pipelines() const = 0;
 };

@@ -20,10 +20,11 @@ class GpuExecutor final : public Executor {
   std::span<const float> read(const Batch& batch, ValueId value) override;
   void write(ValueId value, std::span<const float> rows) override;
   bool is_finite(const Batch& batch, ValueId value) override;
+  StatePort& state_port() override;
   void tune(const Progress& progress) override;
 
   // For tests and the tuner.
-  Setting setting() { return {graph_, plan_, gpu_->table, memory_, chooser_}; }
+  Setting setting() { return {graph_, plan_, gpu_->table, *memory_, chooser_}; }
 
  private:
   struct Publication {
@@ -54,12 +55,14 @@ class GpuExecutor final : public Executor {
   std::shared_ptr<OpenDevice> gpu_;
   const Graph& graph_;
   const Plan& plan_;
-  DeviceMemory memory_;
+  UntilExit<DeviceMemory> memory_;
+  UntilExit<StatePort> port_;  // made on first use
   ShapeChooser chooser_;
-  std::map<Request, Script> scripts_;
+  UntilExit<std::map<Request, Script>> scripts_{new std::map<Request, Script>()};
   Step step_;
   Step next_step_;
   std::optional<Publication> published_;  // by the last submission
+  size_t received_words_ = 0;             // of that
 };
 
 }  // namespace tovrin::gpu

@@ -7,8 +7,10 @@ namespace tovrin::gpu {
 KernelTable make_kernel_table() {
   constexpr std::pair<std::string_view, Features> kTiers[] = {{"plain", 0},
                                                               {"subgroup", kSubgroups},
-                                                              {"int-dot", kSubgroups | kIntegerDot},
-                                                              {"matrix", kSubgroups | kMatrices}};
+                                                              {"int-dot", kIntegerDot},
+                                                              {"matrix", kSubgroups | kMatrices},
+                                                              {"half", kHalfArithmetic},
+                                                              {"image", kImages}};
   KernelTable table;
   const auto add = [&](Tier tier, OpKind op, const FormatInfo* format = nullptr, std::string_view size = {}) {
     const auto [tier_name, needs] = kTiers[static_cast<size_t>(tier)];
@@ -33,10 +35,12 @@ KernelTable make_kernel_table() {
     add(Tier::kPlain, OpKind::kEmbed, &format);
     for (const OpKind op : {OpKind::kLinear, OpKind::kGatedLinear, OpKind::kExperts}) {
       add(format.is_float() ? Tier::kSubgroup : Tier::kIntegerDot, op, &format, "few");
+      if (!format.is_float()) add(Tier::kImage, op, &format, "few");
       add(Tier::kPlain, op, &format, "few");
       // A file keeps in F32 what fp16 would spoil, such as a router.
       if (format.format != WeightFormat::F32) add(Tier::kMatrix, op, &format, "many");
       if (!format.is_float()) add(Tier::kIntegerDot, op, &format, "many");
+      if (!format.is_float()) add(Tier::kHalf, op, &format, "many");
       add(Tier::kPlain, op, &format, "many");
     }
   }

@@ -16,25 +16,20 @@ OpenDevice::OpenDevice(Adapter adapter, DeviceProfile device_profile, const std:
               notify),
       adapter_(std::move(adapter)) {}
 
-OpenDevice::~OpenDevice() {
-  try {
-    save_pipelines();
-  } catch (const std::exception&) {
-    return;  // They will be compiled again.
-  }
-}
-
 Device& OpenDevice::device() {
   if (device_) return *device_;
   const auto marker = records.mark(std::array{std::string(kOpeningTheDevice)});
   const std::vector<std::byte> saved = records.load_pipelines();
   device_ = adapter_.open(profile, saved);
+  guard_exit();
   saved_pipeline_bytes_ = saved.size();
   return *device_;
 }
 
-void OpenDevice::save_pipelines() {
-  if (pipelines_.empty()) return;
+void OpenDevice::keep_new_pipelines() {
+  if (std::exchange(kept_pipelines_, pipelines_.size()) == pipelines_.size()) return;
+  guard_exit();
+  if (!records.are_kept()) return;
   const std::vector<std::byte> bytes = device_->compiled_pipelines();
   if (std::exchange(saved_pipeline_bytes_, bytes.size()) != bytes.size()) records.save_pipelines(bytes);
 }

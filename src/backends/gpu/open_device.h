@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "backends/device_records.h"
+#include "backends/gpu/exit_guard.h"
 #include "backends/gpu/recorder.h"
 
 namespace tovrin::gpu {
@@ -18,9 +19,6 @@ struct Script {
 class OpenDevice {
  public:
   OpenDevice(Adapter adapter, DeviceProfile profile, const std::filesystem::path& records_folder, const Notify& notify);
-  OpenDevice(const OpenDevice&) = delete;
-  OpenDevice& operator=(const OpenDevice&) = delete;
-  ~OpenDevice();
 
   // The driver makes the device on first use, so planning asks nothing of it.
   Device& device();
@@ -28,7 +26,10 @@ class OpenDevice {
   // Compiles the pipelines that are new, side by side.
   void compile(std::span<const Dispatch> dispatches);
   const std::map<Program, std::unique_ptr<Pipeline>>& pipelines() const { return pipelines_; }
-  void save_pipelines();
+
+  // Follows the first run of new pipelines, which is when some drivers finish compiling them. A phone ends programs
+  // without warning, so they are saved then.
+  void keep_new_pipelines();
 
   Script record(const DeviceMemory& memory, std::span<const Dispatch> dispatches, bool is_timed);
   void submit(Script& script);
@@ -44,6 +45,7 @@ class OpenDevice {
   Adapter adapter_;
   std::shared_ptr<Device> device_;
   std::map<Program, std::unique_ptr<Pipeline>> pipelines_;
+  size_t kept_pipelines_ = 0;
   size_t saved_pipeline_bytes_ = 0;
 };
 

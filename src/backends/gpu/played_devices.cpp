@@ -12,11 +12,11 @@ namespace tovrin::gpu {
 // `minimal` has no more than Vulkan 1.1 guarantees.
 std::span<const PlayedDevice> played_devices() {
   static constexpr PlayedDevice kDevices[] = {
-      {"rx6800xt", kSubgroups | kIntegerDot, 32, 1024, 64, 4096, 16384},
-      {"adreno740", kSubgroups, 64, 1024, 32, 128, 8192},
-      {"adreno840", kSubgroups, 64, 1024, 32, 128, 12288},
-      {"mali-g720", kSubgroups | kIntegerDot, 16, 1024, 32, 256, 8192},
-      {"minimal", 0, 1, 128, 16, 128, UINT32_MAX},
+      {"rx6800xt", kSubgroups | kIntegerDot, 32, 1024, 64, 4096, 4096, 16384},
+      {"adreno740", kSubgroups | kHalfArithmetic | kImages, 64, 1024, 32, 128, 1024, 8192},
+      {"adreno840", kSubgroups | kHalfArithmetic | kImages, 64, 1024, 32, 128, 1024, 12288},
+      {"mali-g720", kSubgroups | kIntegerDot | kHalfArithmetic, 16, 1024, 32, 256, 256, 8192},
+      {"minimal", 0, 1, 128, 16, 128, 128, UINT32_MAX},
   };
   return kDevices;
 }
@@ -37,10 +37,12 @@ DeviceProfile masked_profile(const Adapter& adapter, std::string_view name) {
   if (adapter.widest_subgroup > 0) {
     gpu.subgroup = std::clamp(played->subgroup, adapter.narrowest_subgroup, adapter.widest_subgroup);
   }
+  if ((profile.features & kSubgroups) == 0) gpu.subgroup = 1;
   gpu.threads = std::min(gpu.threads, played->threads);
   gpu.shared_bytes = std::min(gpu.shared_bytes, played->shared_kib << 10);
   gpu.groups = std::min(gpu.groups, 65535U);
-  gpu.buffer_bytes = std::min(gpu.buffer_bytes, uint64_t{played->buffer_mib} << 20);
+  const uint64_t buffer_mib = profile.backend == "opencl" ? played->opencl_buffer_mib : played->vulkan_buffer_mib;
+  gpu.buffer_bytes = std::min(gpu.buffer_bytes, buffer_mib << 20);
   return profile;
 }
 

@@ -14,7 +14,8 @@ struct PlayedDevice {
   uint32_t subgroup;
   uint32_t threads;
   uint32_t shared_kib;
-  uint32_t buffer_mib;
+  uint32_t vulkan_buffer_mib;
+  uint32_t opencl_buffer_mib;
   uint32_t memory_mib;
 };
 

@@ -45,6 +45,7 @@ class Recorder : public Setting {
 
   const GpuProfile& gpu() const { return *plan.device.gpu; }
   uint32_t threads(uint32_t wanted) const { return std::min(wanted, gpu().threads); }
+  uint32_t small_group() const { return threads(128); }  // for a kernel whose shape hardly matters
 
   // Frees the scratch of the op before.
   void start_op() { scratch_used_ = 0; }

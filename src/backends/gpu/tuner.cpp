@@ -6,6 +6,7 @@
 #include <set>
 
 #include "backends/gpu/ops/ops.h"
+#include "base/arithmetic.h"
 #include "base/environment.h"
 
 namespace tovrin::gpu {
@@ -15,6 +16,7 @@ constexpr size_t kDefaultTrials = 12;
 constexpr size_t kRounds = 4;
 constexpr std::chrono::milliseconds kLeastTiming{400};
 constexpr std::chrono::seconds kMostTiming{3};
+constexpr std::chrono::seconds kMostCompiling{15};  // for each kind of step: some drivers take seconds a program
 
 // $TOVRIN_GPU_TRIALS. A software device's timings say nothing, so it has none unless they are asked for.
 size_t most_trials(const GpuProfile& gpu) {
@@ -70,11 +72,12 @@ class StepTuner {
     }
     if (trials == 0) return;
     std::vector<Trial> all;
-    while (all.size() < trials) {
+    const auto deadline = std::chrono::steady_clock::now() + kMostCompiling;
+    while (all.size() < trials && (all.size() < 2 || std::chrono::steady_clock::now() < deadline)) {
       report(all.size());
       const size_t first = all.size();
       std::vector<Dispatch> dispatches;  // of enough trials to keep the compiler's threads busy
-      while (all.size() < std::min(trials, first + gpu_.profile.threads)) {
+      while (all.size() < std::min(trials, first + ceil_div(gpu_.profile.threads, 4))) {
         std::ranges::copy(all.emplace_back(Trial{lower(all.size())}).recorder.dispatches,
                           std::back_inserter(dispatches));
       }
@@ -90,7 +93,7 @@ class StepTuner {
       return round == 0 || time < kLeastTiming || (round < kRounds && time < kMostTiming);
     };
     for (size_t round = 0; goes_on(round); ++round) {
-      for (size_t trial = 0; trial < trials; ++trial) time(all[trial], trial);
+      for (size_t trial = 0; trial < all.size(); ++trial) time(all[trial], trial);
     }
   }
 
@@ -154,7 +157,7 @@ void tune_shapes(OpenDevice& gpu, const Setting& setting, const Progress& progre
     }
     if (tuner.timings().empty()) continue;
     gpu.records.add_timings(tuner.timings());
-    gpu.save_pipelines();
+    gpu.keep_new_pipelines();
     setting.chooser.forget();
   }
 }

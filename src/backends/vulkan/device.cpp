@@ -177,11 +177,11 @@ class VulkanDevice final : public gpu::Device, public std::enable_shared_from_th
   }
 
   void copy(const gpu::Buffer& from, const gpu::Buffer& to, uint64_t to_offset, uint64_t bytes) override {
-    guarded("copy memory", [&] {
-      transfer([&](const vk::raii::CommandBuffer& commands) {
-        commands.copyBuffer(handle_of(from), handle_of(to), vk::BufferCopy{0, to_offset, bytes});
-      });
-    });
+    copy_part(from, to, {0, to_offset, bytes});
+  }
+
+  void fetch(const gpu::Buffer& from, uint64_t from_offset, const gpu::Buffer& to, uint64_t bytes) override {
+    copy_part(from, to, {from_offset, 0, bytes});
   }
 
   std::vector<std::byte> compiled_pipelines() const override {
@@ -350,6 +350,13 @@ class VulkanDevice final : public gpu::Device, public std::enable_shared_from_th
     commands.end();
     enqueue(*commands);
     wait();
+  }
+
+  void copy_part(const gpu::Buffer& from, const gpu::Buffer& to, vk::BufferCopy part) {
+    guarded("copy memory", [&] {
+      transfer(
+          [&](const vk::raii::CommandBuffer& commands) { commands.copyBuffer(handle_of(from), handle_of(to), part); });
+    });
   }
 
   Hardware hardware_;

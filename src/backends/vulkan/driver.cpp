@@ -17,14 +17,15 @@
 namespace tovrin::vulkan {
 namespace {
 
-constexpr uint64_t kMostBufferBytes = (uint64_t{2} << 30) - 256;  // some compilers take byte offsets to be signed
-constexpr uint64_t kDriverReserveBytes = uint64_t{256} << 20;     // for pipelines, commands and the desktop's drift
+constexpr uint64_t kDriverReserveBytes = uint64_t{256} << 20;  // for pipelines, commands and the desktop's drift
 
 // Drivers leave threads and exit handlers behind, so the library is never closed.
 PFN_vkGetInstanceProcAddr load_library() {
   std::string name = first_variable({"TOVRIN_VULKAN_LIBRARY"});
 #if defined(__APPLE__)
   if (name.empty()) name = "libvulkan.1.dylib";
+#elif defined(__ANDROID__)
+  if (name.empty()) name = "libvulkan.so";
 #else
   if (name.empty()) name = "libvulkan.so.1";
 #endif
@@ -106,8 +107,8 @@ class Survey {
         .threads = std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]),
         .shared_bytes = limits.maxComputeSharedMemorySize,
         .groups = std::ranges::min(limits.maxComputeWorkGroupCount),
-        .buffer_bytes =
-            std::min({uint64_t{limits.maxStorageBufferRange}, allocation_bytes, kMostBufferBytes}) & ~uint64_t{255}};
+        .buffer_bytes = std::min({uint64_t{limits.maxStorageBufferRange}, allocation_bytes, gpu::kMostBufferBytes}) &
+                        ~uint64_t{255}};
     profile.memory_bytes = free_bytes(profile.gpu->kind);
     if (find_subgroups(*profile.gpu)) {
       profile.features = kSubgroups | (has_integer_dot(profile.gpu->kind) ? kIntegerDot : 0) |

@@ -12,7 +12,8 @@
 namespace tovrin::cpu {
 namespace {
 
-static_assert(sizeof(Kernels) == 17 * sizeof(void*), "compare each new kernel here, and break it in the tests");
+static_assert(sizeof(Kernels) == 17 * sizeof(void*) + sizeof(size_t),
+              "compare each new kernel here, and break it in the tests");
 
 // Vectors::exp is within 3e-7, which is this many roundings.
 constexpr size_t kExpSteps = 6;

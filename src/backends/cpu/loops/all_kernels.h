@@ -28,6 +28,7 @@ struct AllKernels {
       .attend = AttentionLoops<Simd>::attend,
       .merge = AttentionLoops<Simd>::merge,
       .advance_delta_net = DeltaLoops<Simd>::advance,
+      .delta_strip_columns = DeltaLoops<Simd>::kColumns,
   };
 };
 

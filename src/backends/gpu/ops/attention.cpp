@@ -148,7 +148,7 @@ void record_rope_store(Recorder& r, const ops::RopeStore& op) {
   const AttentionState& state = r.graph.states[op.state];
   r.use_kernel(OpKind::kRopeStore, {}, r.step.rows);
   Constants constants = cache_constants(state);
-  constants.threads = 128;
+  constants.threads = r.small_group();
   constants.lanes = head_lanes(r, state);
   AttentionArguments arguments = cache_arguments(r, state, op.q);
   add_store(r, op, constants, arguments);

@@ -47,8 +47,9 @@ void record_delta_net(Recorder& r, const ops::DeltaNet& op) {
                            .history = u32(history_at(state)),
                            .mixed = r.out(mixed),
                            .rates = r.out(rates)};
-  r.dispatch({"delta_mix", r.tier(), {}, {.threads = 128, .width = u32(state.key_dim), .depth = u32(state.taps)}},
-             {2 * state.key_heads + state.value_heads, rows, 1}, arguments, slots);
+  r.dispatch(
+      {"delta_mix", r.tier(), {}, {.threads = r.small_group(), .width = u32(state.key_dim), .depth = u32(state.taps)}},
+      {2 * state.key_heads + state.value_heads, rows, 1}, arguments, slots);
 
   const Shape shape = r.choose(fmt::format("{} heads of {} x {}, {} rows", state.value_heads, state.key_dim,
                                            state.value_dim, r.step.longest_chunk <= kFewRows ? "few" : "many"),
@@ -64,7 +65,7 @@ void record_delta_net(Recorder& r, const ops::DeltaNet& op) {
   r.in(recalled);
   arguments.z = r.in(op.z);
   arguments.to = r.out(op.out);
-  r.dispatch({"delta_norm", r.tier(), {}, {.threads = 128}}, {state.value_heads, rows, 1}, arguments);
+  r.dispatch({"delta_norm", r.tier(), {}, {.threads = r.small_group()}}, {state.value_heads, rows, 1}, arguments);
 }
 
 size_t delta_scratch_words(const DeltaNetSettings& state, size_t rows) {

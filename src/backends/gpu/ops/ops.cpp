@@ -25,14 +25,15 @@ void record_embed(Recorder& r, const Op& op) {
 void record_select_rows(Recorder& r, const ops::SelectRows& op) {
   r.use_kernel(OpKind::kSelectRows, {}, r.step.outputs);
   const size_t width = r.graph.values[op.in].width;
-  r.dispatch({.shader = "select_rows", .constants = {.threads = 128}}, {ceil_div(width, 128), r.step.outputs, 1},
+  r.dispatch({.shader = "select_rows", .constants = {.threads = r.small_group()}},
+             {ceil_div(width, r.small_group()), r.step.outputs, 1},
              CopyArguments{r.in(op.in), r.out(op.out), u32(width), r.in_step(r.step.outputs_at())});
 }
 
 void record_softcap(Recorder& r, const ops::Softcap& op) {
   r.use_kernel(OpKind::kSoftcap, {}, r.rows(op.in));
   const size_t count = r.value(op.in).words;
-  r.dispatch({.shader = "softcap", .constants = {.threads = 128}}, {ceil_div(count, 128), 1, 1},
+  r.dispatch({.shader = "softcap", .constants = {.threads = r.small_group()}}, {ceil_div(count, r.small_group()), 1, 1},
              CopyArguments{.from = r.in(op.in), .to = r.out(op.out), .count = u32(count), .cap = op.cap});
 }
 
@@ -104,8 +105,8 @@ void record_ops(Recorder& r, std::span<const Op> ops) {
 void record_begin(Recorder& r) {
   const TableLayout& layout = r.memory.layout;
   r.out(Recorder::kStep);
-  r.dispatch({.shader = "begin", .constants = {.threads = 128}},
-             {ceil_div(std::max(r.step.words(), r.step.rows * layout.pair_count), 128), 1, 1},
+  r.dispatch({.shader = "begin", .constants = {.threads = r.small_group()}},
+             {ceil_div(std::max(r.step.words(), r.step.rows * layout.pair_count), r.small_group()), 1, 1},
              BeginArguments{u32(layout.step), u32(r.step.words()), u32(r.step.rows_at()), u32(r.step.rows),
                             u32(layout.ropes), u32(layout.pair_count), u32(layout.turns)},
              r.memory.step.get());
@@ -113,7 +114,8 @@ void record_begin(Recorder& r) {
 
 void record_publish(Recorder& r, ValueId value, bool copies) {
   const size_t count = r.value(value).words;
-  r.dispatch({.shader = "publish", .constants = {.threads = 128}}, {ceil_div(count, 4 * 128), 1, 1},
+  r.dispatch({.shader = "publish", .constants = {.threads = r.small_group()}},
+             {ceil_div(count, size_t{4} * r.small_group()), 1, 1},
              CopyArguments{r.in(value), copies ? u32(kPublishedAt) : kNone, u32(count)}, r.memory.results.get());
   r.dispatches.back().kernel = nullptr;
   r.dispatches.back().choice.reset();

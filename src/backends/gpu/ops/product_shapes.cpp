@@ -29,6 +29,7 @@ size_t matvec_shared_bytes(const ProductCase& product, const Shape& shape, const
 size_t matmul_shared_bytes(const ProductCase& product, const Shape& shape, const GpuProfile& gpu) {
   const size_t tokens = group_tokens(shape, product.tier, gpu);
   const size_t lines = group_tiles(shape) * kTileRows + tokens + 1;
+  if (product.tier == Tier::kHalf) return 8 * tokens + 128 + 72 * tokens * shape.depth;
   if (product.tier != Tier::kMatrix)
     return 8 * tokens + 128 + lines * shape.depth * (product.encoding == kBytes ? 48 : 128);
   return 8 * tokens + 128 +
@@ -47,6 +48,27 @@ std::vector<Shape> fitting(std::vector<Shape> shapes, const ProductCase& product
     std::ranges::stable_sort(shapes, {}, [](const Shape& shape) { return shape.tiles * shape.tokens * shape.depth; });
   }
   return shapes;
+}
+
+// All teams stand along the rows. Reports from Adreno have 32 sums a thread as the most that does not spill.
+std::vector<Shape> half_matmul_shapes(const ProductCase& product, const GpuProfile& gpu) {
+  std::vector<Shape> shapes;
+  for (const uint32_t threads : {64U, 128U, 256U}) {
+    for (const uint32_t tiles : {2U, 4U}) {
+      for (const uint32_t tokens : {8U, 16U, 32U}) {
+        const uint32_t depth = u32(std::gcd(slices_of(product.bundle.columns), 4));
+        if (tiles * tokens > 64) continue;
+        shapes.push_back(
+            {.threads = threads, .teams = threads / kTileRows, .depth = depth, .tiles = tiles, .tokens = tokens});
+      }
+    }
+  }
+  return fitting(std::move(shapes), product, gpu, matmul_shared_bytes, [&](const Shape& shape) {
+    const size_t idle_tiles = round_up(product.bundle.tiles, group_tiles(shape)) - product.bundle.tiles;
+    return distance(shape.tiles * shape.tokens, 32) + distance(shape.tokens, 16) / 2 +
+           distance(shape.threads, 128) / 2 +
+           4 * static_cast<double>(idle_tiles) / static_cast<double>(product.bundle.tiles);
+  });
 }
 
 }  // namespace
@@ -97,6 +119,7 @@ std::vector<Shape> matvec_shapes(const ProductCase& product, const GpuProfile& g
 }
 
 std::vector<Shape> matmul_shapes(const ProductCase& product, const GpuProfile& gpu) {
+  if (product.tier == Tier::kHalf) return half_matmul_shapes(product, gpu);
   const bool is_matrix = product.tier == Tier::kMatrix;
   const uint32_t team_threads = is_matrix ? gpu.subgroup : kTileRows;
   const size_t slices = slices_of(product.bundle.columns);

@@ -22,7 +22,7 @@ std::vector<Shape> matmul_shapes(const ProductCase& product, const GpuProfile& g
 size_t group_tiles(const Shape& shape);
 size_t group_tokens(const Shape& shape, Tier tier, const GpuProfile& gpu);
 
-// Of an input row. See shaders/parts/encoding.glsl.
+// Of an input row. See shaders/formats/encoding.inc.
 size_t encoded_words(size_t columns, uint32_t encoding);
 
 }  // namespace tovrin::gpu

@@ -109,6 +109,11 @@ struct Product {
 
 uint32_t activation_code(Activation activation) { return activation == Activation::kSilu ? kSilu : kGelu; }
 
+uint32_t encoding_of(Tier tier) {
+  if (tier == Tier::kMatrix || tier == Tier::kHalf) return kHalves;
+  return tier == Tier::kIntegerDot ? kBytes : kFloats;
+}
+
 // Products of about the same number of tokens share their timings.
 size_t token_class(size_t tokens) { return tokens <= 128 ? std::bit_ceil(tokens) : tokens <= 256 ? 256 : 512; }
 
@@ -117,7 +122,7 @@ void multiply(Recorder& r, const Product& product, Input& input, const Bundle& b
   const Tier tier = r.tier();
   Routing* const routing = product.routing;
   const size_t out_rows = routing != nullptr ? routing->count() : input.rows();
-  Constants constants = input.constants(tier == Tier::kMatrix ? kHalves : tier == Tier::kIntegerDot ? kBytes : kFloats);
+  Constants constants = input.constants(encoding_of(tier));
   const size_t copies = routing == nullptr ? 1 : is_few ? out_rows : std::min(out_rows, bundle.experts);
   const ProductCase work{bundle, tier, constants.encoding, token_class(ceil_div(out_rows, copies)),
                          std::bit_ceil(copies)};
@@ -169,8 +174,9 @@ void multiply_gated(Recorder& r, const Product& product, Input& input, std::span
   up.out = r.scratch(out.words);
   multiply(r, product, input, *bundles[0], {&gate, 1});
   multiply(r, product, input, *bundles[1], {&up, 1});
-  r.dispatch({.shader = "gate", .constants = {.threads = 128, .activation = product.activation}},
-             {ceil_div(out.words, 128), 1, 1}, GateArguments{r.in(gate.out), r.in(up.out), r.out(out), u32(out.words)});
+  r.dispatch({.shader = "gate", .constants = {.threads = r.small_group(), .activation = product.activation}},
+             {ceil_div(out.words, r.small_group()), 1, 1},
+             GateArguments{r.in(gate.out), r.in(up.out), r.out(out), u32(out.words)});
 }
 
 }  // namespace
@@ -213,8 +219,9 @@ void record_experts(Recorder& r, const Op& op) {
   multiply(r, product, hidden_input, down, {&products, 1});
 
   r.dispatch(
-      {.shader = "combine", .constants = {.threads = 128, .width = u32(width), .depth = u32(routing.count() / rows)}},
-      {ceil_div(width, 128), rows, 1},
+      {.shader = "combine",
+       .constants = {.threads = r.small_group(), .width = u32(width), .depth = u32(routing.count() / rows)}},
+      {ceil_div(width, r.small_group()), rows, 1},
       CombineArguments{r.in(products.out), r.in(experts.choices), experts.shared ? r.in(experts.shared->value) : kNone,
                        experts.shared ? r.in(experts.shared->gate) : kNone, r.out(experts.out)});
 }
