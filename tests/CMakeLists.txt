@@ -23,11 +23,13 @@ add_test(NAME backends_rest COMMAND backends_test --gtest_brief=1)
 set_property(TEST backends APPEND PROPERTY ENVIRONMENT GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX=0)
 set_property(TEST backends_rest PROPERTY ENVIRONMENT RC_PARAMS=seed=1 GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX=1)
 
-# Needs a Vulkan device, so ./dev runs it, and ctest does not.
-if(TOVRIN_VULKAN)
+# Needs a Vulkan or an OpenCL device, so ./dev runs it, and ctest does not.
+if(TOVRIN_VULKAN OR TOVRIN_OPENCL)
   file(GLOB sources CONFIGURE_DEPENDS gpu/*.cpp)
   tovrin_test_program(gpu tovrin_engine ${sources})
   add_library(crashing_loader MODULE gpu/stubs/crashing_loader.cpp)
+  add_executable(careless_caller gpu/stubs/careless_caller.cpp)
+  target_link_libraries(careless_caller PRIVATE tovrin_engine)
 endif()
 
 # For an emulator, on which the unit tests would take too long.

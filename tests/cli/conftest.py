@@ -17,7 +17,7 @@ ROOT = Path(__file__).resolve().parents[2]
 STATUSES = (0, 1, 2, 130)
 CRASH_REPORT = re.compile(r"Sanitizer|runtime error:|internal error")
 INHERITED = re.compile(
-    r"PATH|TMPDIR|TERMINFO.*|(DY)?LD_LIBRARY_PATH|[A-Z]+SAN_.*|(VK|TOVRIN_VULKAN|LP|GALLIVM|MESA)_.*"
+    r"PATH|TMPDIR|TERMINFO.*|(DY)?LD_LIBRARY_PATH|[A-Z]+SAN_.*|(VK|TOVRIN_(VULKAN|OPENCL)|LP|GALLIVM|MESA|OCL|POCL)_.*"
 )
 
 

@@ -3,25 +3,60 @@
 
 #include "backends/gpu/backend.h"
 #include "backends/gpu/played_devices.h"
+#include "backends/opencl/driver.h"
 #include "backends/vulkan/driver.h"
+#include "base/environment.h"
 #include "engine/logits.h"
 #include "support/random_model.h"
 #include "support/support.h"
 
 namespace tovrin::test {
 
-// The best that the loader finds. ./dev lets it find only lavapipe.
-inline gpu::Adapter test_adapter(vulkan::DriverOptions options = {}) {
-  return std::ranges::max(vulkan::driver(options).find_adapters(), {},
+inline bool tests_opencl() { return first_variable({"TOVRIN_TEST_DRIVER"}) == "opencl"; }
+
+// The best that the loader finds. ./dev lets it find only a software device.
+inline gpu::Adapter test_adapter(const gpu::Driver& driver = tests_opencl() ? opencl::driver() : vulkan::driver()) {
+  return std::ranges::max(driver.find_adapters(), {},
                           [](const gpu::Adapter& adapter) { return adapter.profile.gpu->kind; });
 }
+
+// Passes every call on. A test overrides those that it meddles with.
+class WrappedDevice : public gpu::Device {
+ public:
+  explicit WrappedDevice(std::shared_ptr<gpu::Device> device) : real(std::move(device)) {}
+
+  std::unique_ptr<gpu::Buffer> allocate(uint64_t bytes, gpu::Memory memory) override {
+    return real->allocate(bytes, memory);
+  }
+  std::unique_ptr<gpu::Pipeline> compile(const gpu::Program& program) override { return real->compile(program); }
+  std::unique_ptr<gpu::Commands> record(const gpu::Buffer& table, const gpu::Buffer& work,
+                                        std::span<const gpu::Launch> launches) override {
+    return real->record(table, work, launches);
+  }
+  void submit(gpu::Commands& commands) override { real->submit(commands); }
+  void wait() override { real->wait(); }
+  void send(const gpu::Buffer& buffer, uint64_t bytes) override { real->send(buffer, bytes); }
+  void receive(const gpu::Buffer& buffer, uint64_t bytes) override {
+    wait();
+    real->receive(buffer, bytes);
+  }
+  void copy(const gpu::Buffer& from, const gpu::Buffer& to, uint64_t at, uint64_t bytes) override {
+    real->copy(from, to, at, bytes);
+  }
+  void fetch(const gpu::Buffer& from, uint64_t at, const gpu::Buffer& to, uint64_t bytes) override {
+    real->fetch(from, at, to, bytes);
+  }
+  std::vector<std::byte> compiled_pipelines() const override { return real->compiled_pipelines(); }
+
+  const std::shared_ptr<gpu::Device> real;
+};
 
 // Keeps records only if it is given a folder.
 inline std::unique_ptr<gpu::GpuBackend> open_gpu(const gpu::Adapter& adapter, std::string_view played = {},
                                                  const std::filesystem::path& folder = {}, const Notify& notify = {}) {
   DeviceProfile profile = gpu::masked_profile(adapter, played);
   profile.threads = 2;
-  return std::make_unique<gpu::GpuBackend>(std::make_shared<gpu::OpenDevice>(adapter, profile, folder, notify));
+  return std::make_unique<gpu::GpuBackend>(std::make_unique<gpu::OpenDevice>(adapter, profile, folder, notify));
 }
 
 // For tests of something other than the kernel check.
@@ -72,6 +107,19 @@ inline Logits reference_logits(const Checkpoint& checkpoint, std::span<const Tok
   options.memory_bytes.reset();
   options.gpu_layers.reset();
   return all_logits(load(checkpoint, options), tokens);
+}
+
+// With the logits of every token.
+inline Logits logits_in_steps(const std::shared_ptr<Model>& model, std::span<const Token> tokens,
+                              std::span<const size_t> steps) {
+  Session session(model);
+  Logits logits;
+  for (const size_t count : steps) {
+    const Chunk chunk{&session, tokens.subspan(session.tokens().size(), count), count};
+    std::ranges::copy(model->step({&chunk, 1}), std::back_inserter(logits));
+    session.commit(count);
+  }
+  return logits;
 }
 
 // Of whole small models. With float arithmetic, what remains is which way the fp16 cache rounds.

@@ -19,37 +19,32 @@ struct Faults {
   size_t cached_bytes = 0;  // that the driver was last given
 };
 
-class FaultyDevice final : public gpu::Device {
+class FaultyDevice final : public WrappedDevice {
  public:
-  FaultyDevice(std::shared_ptr<gpu::Device> real, Faults& faults) : real_(std::move(real)), faults_(faults) {}
+  FaultyDevice(std::shared_ptr<gpu::Device> device, Faults& faults)
+      : WrappedDevice(std::move(device)), faults_(faults) {}
 
   std::unique_ptr<gpu::Buffer> allocate(uint64_t bytes, gpu::Memory memory) override {
     if (bytes > faults_.most_bytes) throw DeviceError("out of memory");
-    return real_->allocate(bytes, memory);
+    return real->allocate(bytes, memory);
   }
   std::unique_ptr<gpu::Pipeline> compile(const gpu::Program& program) override {
     gpu::Program changed = program;
     faults_.on_compile(changed);
-    return real_->compile(changed);
+    return real->compile(changed);
   }
   std::unique_ptr<gpu::Commands> record(const gpu::Buffer& table, const gpu::Buffer& work,
                                         std::span<const gpu::Launch> launches) override {
     std::vector<gpu::Launch> changed(launches.begin(), launches.end());
     std::ranges::for_each(changed, faults_.on_launch);
-    return real_->record(table, work, changed);
+    return real->record(table, work, changed);
   }
-  void submit(gpu::Commands& commands) override { real_->submit(commands); }
   void wait() override {
-    real_->wait();
+    real->wait();
     if (faults_.is_lost) throw DeviceLost("device lost");
   }
-  void copy(const gpu::Buffer& from, const gpu::Buffer& to, uint64_t at, uint64_t bytes) override {
-    real_->copy(from, to, at, bytes);
-  }
-  std::vector<std::byte> compiled_pipelines() const override { return real_->compiled_pipelines(); }
 
  private:
-  std::shared_ptr<gpu::Device> real_;
   Faults& faults_;
 };
 
@@ -120,7 +115,7 @@ TEST_F(GpuFault, APipelineThatFailsLaterIsReplaced) {
 
 // A dispatch that is skipped leaves the NaN that validated buffers start with.
 TEST_F(GpuFault, NanNamesItsOpAndTheNextKernelCarriesOn) {
-  if (first_variable({"TOVRIN_VULKAN_VALIDATE"}).empty()) GTEST_SKIP();
+  if (first_variable({tests_opencl() ? "TOVRIN_OPENCL_VALIDATE" : "TOVRIN_VULKAN_VALIDATE"}).empty()) GTEST_SKIP();
   auto backend = trusted(open_faulty());
   faults.on_launch = [&pipelines = backend->gpu().pipelines()](gpu::Launch& launch) {
     for (const auto& [program, pipeline] : pipelines) {

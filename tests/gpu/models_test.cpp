@@ -16,27 +16,14 @@ ModelShape quantised_shape(ModelShape shape, WeightFormat format) {
   return shape;
 }
 
-// A prompt in two steps, and then single tokens.
-Logits stepped_logits(const std::shared_ptr<Model>& model, std::span<const Token> tokens) {
-  Session session(model);
-  Logits logits;
-  for (size_t done = 0; done < tokens.size();) {
-    const size_t count = done == 0 ? tokens.size() - 8 : done == tokens.size() - 8 ? 5 : 1;
-    const Chunk chunk{&session, tokens.subspan(done, count), count};
-    std::ranges::copy(model->step({&chunk, 1}), std::back_inserter(logits));
-    session.commit(count);
-    done += count;
-  }
-  return logits;
-}
-
 std::shared_ptr<Model> expect_right(std::unique_ptr<gpu::GpuBackend> backend, const ModelShape& shape, double tolerance,
                                     const ModelOptions& options = {.context = 256, .batch = 128}) {
   const Checkpoint checkpoint = random_checkpoint(shape);
   const std::vector<Token> tokens = random_tokens(130, shape.vocabulary);
   Notes notes;
   std::shared_ptr<Model> model = load_on(trusted(std::move(backend)), checkpoint, notes, options);
-  EXPECT_LT(relative_error(stepped_logits(model, tokens), reference_logits(checkpoint, tokens, options)), tolerance);
+  const Logits logits = logits_in_steps(model, tokens, std::array<size_t, 5>{122, 5, 1, 1, 1});
+  EXPECT_LT(relative_error(logits, reference_logits(checkpoint, tokens, options)), tolerance);
   EXPECT_TRUE(model->plan().device.gpu);
   return model;
 }

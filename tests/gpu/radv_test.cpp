@@ -9,11 +9,10 @@ namespace tovrin::test {
 namespace {
 
 // Such a GPU has no memory either, so all but the compiler is played.
-class CompilerOnly final : public gpu::Device {
+class CompilerOnly final : public WrappedDevice {
  public:
-  explicit CompilerOnly(std::shared_ptr<gpu::Device> real) : real_(std::move(real)) {}
+  using WrappedDevice::WrappedDevice;
 
-  std::unique_ptr<gpu::Pipeline> compile(const gpu::Program& program) override { return real_->compile(program); }
   std::unique_ptr<gpu::Buffer> allocate(uint64_t bytes, gpu::Memory memory) override {
     return std::make_unique<Buffer>(memory == gpu::Memory::kHost ? bytes : 0);
   }
@@ -21,7 +20,6 @@ class CompilerOnly final : public gpu::Device {
                                         std::span<const gpu::Launch> /*launches*/) override {
     throw DeviceError("this device runs nothing");
   }
-  void submit(gpu::Commands& /*commands*/) override {}
   void wait() override {}
   void copy(const gpu::Buffer& /*from*/, const gpu::Buffer& /*to*/, uint64_t /*at*/, uint64_t /*bytes*/) override {}
   std::vector<std::byte> compiled_pipelines() const override { return {}; }
@@ -33,8 +31,6 @@ class CompilerOnly final : public gpu::Device {
 
     mutable std::vector<std::byte> bytes;
   };
-
-  std::shared_ptr<gpu::Device> real_;
 };
 
 class Radv : public testing::TestWithParam<uint32_t> {};
@@ -52,7 +48,7 @@ ProbeShape real_shape(WeightFormat format) {
 
 TEST_P(Radv, EveryKernelCompilesAndTheFastOnesDoNotSpill) {
   if (first_variable({"RADV_FORCE_FAMILY"}).empty()) GTEST_SKIP();
-  gpu::Adapter adapter = test_adapter({.keeps_statistics = true});
+  gpu::Adapter adapter = test_adapter(vulkan::driver({.keeps_statistics = true}));
   ASSERT_EQ(adapter.profile.features, kSubgroups | kIntegerDot);
   ASSERT_TRUE(adapter.narrowest_subgroup == 32 && adapter.widest_subgroup == 64);
   adapter.profile.gpu->subgroup = GetParam();

@@ -1,0 +1,80 @@
+"""The program on an OpenCL device. ./dev leaves it only PoCL."""
+
+import json
+import subprocess
+
+import numpy as np
+import pytest
+
+SMALL = {"vocab": 301, "width": 256, "ffn": 256, "heads": 2, "kv-heads": 1}
+TOKENS = ",".join(map(str, range(1, 14)))  # in steps of 12 and 1
+
+
+@pytest.fixture
+def tinyllama(twin):
+    return twin("tinyllama-1.1b", layers=2, format="Q4_0", **SMALL)
+
+
+@pytest.fixture
+def logits(tovrin, tmp_path):
+    def run(model, device, *flags, **options):
+        flags = ["--tokens", TOKENS, "-b", 12, "-o", tmp_path / "out", "--device", device, *flags]
+        result = tovrin("logits", model, *flags, timeout=900, **options)
+        assert [line for line in result.stderr.splitlines() if not line.endswith("%")] == []
+        return np.load(tmp_path / "out")
+
+    return run
+
+
+def error(actual, expected):
+    return np.linalg.norm(actual - expected) / np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("profile", ["adreno740", "adreno840"])
+def test_the_model_that_printed_unk_on_an_adreno(tovrin, tinyllama, logits, profile):
+    flags = ["--device-profile", profile]
+    assert error(logits(tinyllama, "opencl", *flags), logits(tinyllama, "reference")) < 0.05
+    plan = json.loads(tovrin("inspect", tinyllama, "--json", "--device", "opencl", *flags).stdout)["plan"]
+    assert (plan["device"], "host" in plan) == ("opencl", False)
+
+
+def test_a_caller_may_return_from_main_without_closing_anything(tovrin, tinyllama):
+    command = [tovrin.program.parent / "tests" / "careless_caller", tinyllama, "opencl"]
+    result = subprocess.run(command, env=tovrin.env, capture_output=True, text=True, timeout=900)
+    assert (result.returncode, result.stdout, result.stderr) == (0, "opencl\n", "")
+
+
+def test_programs_are_kept_and_a_damaged_cache_is_ignored(tinyllama, logits, tmp_path):
+    def run():
+        return logits(tinyllama, "opencl", "--device-profile", "adreno740", env={"TOVRIN_GPU_CACHE": tmp_path / "gpu"})
+
+    first = run()
+    [programs] = (tmp_path / "gpu").glob("opencl-*.pipelines")
+    written = programs.stat()
+    assert np.array_equal(run(), first)
+    assert programs.stat().st_mtime_ns == written.st_mtime_ns
+
+    programs.write_bytes(programs.read_bytes()[: written.st_size // 2])
+    assert np.array_equal(run(), first)
+    assert programs.stat().st_size > written.st_size // 2
+
+
+@pytest.mark.parametrize(
+    ("device", "env", "cause"),
+    [
+        ("opencl:7", {}, "opencl has 1"),
+        ("opencl", {"TOVRIN_OPENCL_LIBRARY": "no-such-library"}, "no OpenCL library"),
+        ("opencl", {"TOVRIN_OPENCL_LIBRARY": "libm.so.6"}, "lacks clGetPlatformIDs"),
+        ("opencl", {"OCL_ICD_VENDORS": "/dev/null"}, "found no driver"),
+    ],
+)
+def test_a_missing_device_is_an_error_only_if_it_was_named(tovrin, hybrid, device, env, cause):
+    assert cause in tovrin.error("inspect", hybrid, "--device", device, env=env)
+    assert not tovrin("inspect", hybrid, env=env).stderr
+
+
+def test_doctor_checks_the_kernels_of_a_model(tovrin, tinyllama):
+    report = json.loads(tovrin("doctor", tinyllama, "--json", "--device-profile", "adreno740", timeout=900).stdout)
+    gpu = report["gpus"]["opencl:0"]
+    assert (gpu["kind"], gpu["faults"]) == ("software", {})
+    assert gpu["kernels_passed"] > 0
