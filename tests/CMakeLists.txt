@@ -31,6 +31,10 @@ if(TOVRIN_VULKAN OR TOVRIN_OPENCL)
   add_executable(careless_caller gpu/stubs/careless_caller.cpp)
   target_link_libraries(careless_caller PRIVATE tovrin_engine)
 endif()
+if(TOVRIN_OPENCL)
+  add_library(refusing_driver MODULE gpu/stubs/refusing_driver.cpp)
+  target_include_directories(refusing_driver SYSTEM PRIVATE ${TOVRIN_OPENCL_HEADERS})
+endif()
 
 # For an emulator, on which the unit tests would take too long.
 add_executable(hosted_checks EXCLUDE_FROM_ALL emulated/hosted_checks.cpp)

@@ -55,7 +55,7 @@ build_arm64_for_tests() {
   build_arm64 "${flags[@]}"
   compile build/arm64 --target hosted_checks
   build_for_gpus build/arm64-gpu "$linux_toolchain" "${flags[@]}"
-  compile build/arm64-gpu --target crashing_loader
+  compile build/arm64-gpu --target crashing_loader refusing_driver
 }
 
 # Like Bochs, the cross compiler and QEMU come only from Debian and Ubuntu.

@@ -149,9 +149,25 @@ def test_a_chat_without_libedit(phone, models):
 def test_what_the_static_program_lacks_is_a_clear_error(phone, hybrid):
     assert "this build has no downloader" in phone.error("run", "org/model", "-p", "Hi")
     assert "made without Vulkan" in phone.error("inspect", hybrid, "--device", "vulkan")
+    assert "made without OpenCL" in phone.error("inspect", hybrid, "--device", "opencl")
 
 
-def test_the_recipe_for_gpus_loads_a_driver(phone, hybrid):
+def test_the_recipe_for_gpus_finds_an_opencl_driver_by_its_android_name(phone, hybrid, tmp_path):
+    expected = logits(phone, hybrid, tokens="1,2,3")
+    (tmp_path / "libOpenCL.so").symlink_to(BUILD / "arm64-gpu/tests/librefusing_driver.so")
+    phone.program = BUILD / "arm64-gpu/tovrin"
+    phone.emulator = qemu("max", "-L", "/usr/aarch64-linux-gnu", "-E", f"LD_LIBRARY_PATH={tmp_path}")
+    phone.env.pop("TOVRIN_OPENCL_LIBRARY", None)
+
+    plan = json.loads(phone("inspect", hybrid, "--json").stdout)["plan"]
+    assert (plan["device"], plan["device_name"]) == ("opencl", "Stub GPU")
+    assert "int-dot experts Q4_0 few" in plan["kernels"]
+    messages = phone("logits", hybrid, "--tokens", "1,2,3", "-o", tmp_path / "out.npy").stderr
+    assert re.search("could not open the device .* with the CPU", messages)
+    assert np.load(tmp_path / "out.npy").tobytes() == expected.tobytes()
+
+
+def test_the_recipe_for_gpus_loads_a_vulkan_driver(phone, hybrid):
     phone.program, phone.emulator = BUILD / "arm64-gpu/tovrin", qemu("max", "-L", "/usr/aarch64-linux-gnu")
     assert "no Vulkan loader" in phone.error("inspect", hybrid, "--device", "vulkan")
     env = {"TOVRIN_VULKAN_LIBRARY": BUILD / "arm64-gpu/tests/libcrashing_loader.so"}
