@@ -73,7 +73,8 @@ function(tovrin_source_library target headers)
   target_compile_options(${name} PRIVATE -w -O2)
 endfunction()
 
-tovrin_header_library(fmt::fmt fmt/format.h FMT_HEADER_ONLY)
+# From version 20 on, Clang rejects an older fmt's checks of its own format strings.
+tovrin_header_library(fmt::fmt fmt/format.h FMT_HEADER_ONLY $<$<CXX_COMPILER_ID:Clang>:FMT_CONSTEVAL=>)
 tovrin_header_library(nlohmann_json::nlohmann_json nlohmann/json.hpp)
 tovrin_header_library(CLI11::CLI11 CLI/CLI.hpp)
 tovrin_header_library(PkgConfig::xxhash xxhash.h XXH_INLINE_ALL)

@@ -1,5 +1,6 @@
 #include "engine/planned_model.h"
 
+#include "backends/relay_executor.h"
 #include "base/string_utils.h"
 #include "models/models.h"
 #include "plan/race.h"
@@ -87,9 +88,10 @@ void PlannedModel::replan() {
 
 // Follows the result of the race, if there is one. May give the plan a relay.
 bool PlannedModel::keeps_gpu(const PlanRequest& gpu_request) {
-  const std::optional<RaceResult> race = takes_the_faster ? recorded_race(graph, *backend, *host) : std::nullopt;
+  const std::optional<RaceResult> race = takes_the_faster ? recorded_race(graph, plan, *backend, *host) : std::nullopt;
   if (!race) return true;
-  if (race->on_both() * kLeastRelayGain < std::min(race->on_gpu(), race->on_cpu())) {
+  if (plan.limits.batch > kMostReplyRows &&
+      race->on_both() * kLeastRelayGain < std::min(race->on_gpu(), race->on_cpu())) {
     if (std::optional<Plan> both = make_relay_plan(graph, *backend, *host, gpu_request)) {
       plan = std::move(*both);
       plan.relay_reads_prompts = race->cpu.prompt < race->gpu.prompt;
@@ -102,10 +104,10 @@ bool PlannedModel::keeps_gpu(const PlanRequest& gpu_request) {
 }
 
 bool PlannedModel::race(const Progress& progress) {
-  if (!takes_the_faster || !host || recorded_race(graph, *backend, *host)) return false;
+  if (!takes_the_faster || !host || plan.relay || recorded_race(graph, plan, *backend, *host)) return false;
   const std::optional<RaceResult> result = run_race(graph, plan, *backend, *host, progress);
   if (!result) return false;
-  record_race(graph, *backend, *host, *result);
+  record_race(graph, plan, *backend, *host, *result);
   const std::string name = backend->profile().name;
   replan();
   if (notify && (!host || plan.relay)) {

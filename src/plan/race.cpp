@@ -1,6 +1,7 @@
 #include "plan/race.h"
 
 #include <algorithm>
+#include <bit>
 #include <set>
 
 #include "backends/device_records.h"
@@ -18,18 +19,23 @@ constexpr size_t kMostSampleContext = 8192;
 constexpr size_t kMostRepeats = 8;
 constexpr std::chrono::milliseconds kLeastRace{200};
 
-std::string race_name(const Graph& graph, const Backend& cpu) {
+size_t prompt_rows(const Plan& plan) {
+  return std::bit_floor(std::min({plan.limits.batch, plan.limits.context, kMostSampleRows}));
+}
+
+std::string race_name(const Graph& graph, const Plan& plan, const Backend& cpu) {
   std::vector<size_t> sizes;
   for (const Tensor& matrix : graph.matrices)
     sizes.insert(sizes.end(), {static_cast<size_t>(matrix.format), matrix.rows, matrix.columns});
-  return fmt::format("{} with {} threads of {}, model {:x}", kRaceTimings, cpu.profile().threads,
-                     cpu.profile().instruction_set, hash_bytes(std::as_bytes(std::span(sizes))));
+  return fmt::format("{} with {} threads of {}, {} rows, {} model {:x}", kRaceTimings, cpu.profile().threads,
+                     cpu.profile().instruction_set, prompt_rows(plan), plan.host ? "part of" : "whole",
+                     hash_bytes(std::as_bytes(std::span(sizes))));
 }
 
 struct Sample {
   Graph graph;
   std::set<ValueId> inputs;
-  size_t repeats = 1;  // that a reply's step makes before it waits, as the whole model's would
+  size_t repeats = 1;  // that a GPU makes of a reply's step before it waits, as the whole model's would
 };
 
 // A GPU takes layers from the last. That one works on fewer rows, and so is passed over.
@@ -73,7 +79,7 @@ Pace time_sample(const Sample& sample, const Backend& backend, const StepLimits&
   PagePool slots({.pages = plan.slots});
   Sequence sequence(pools, limits.context, 1, plan.slots > 0 ? &slots : nullptr);
 
-  // The best of at least two steps, since the first may compile.
+  // The best of at least two steps, since the first may compile. Each has new inputs, and so new experts.
   const auto time_step = [&](size_t rows, size_t repeats) {
     sequence.reserve(rows);
     Batch batch{.outputs = {rows - 1}};
@@ -84,7 +90,7 @@ Pace time_sample(const Sample& sample, const Backend& backend, const StepLimits&
       if (progress) progress("timing the GPU against the CPU, once for this model", rows > 1 ? 1 : 0, 2);
       for (const ValueId input : sample.inputs) {
         const Value& value = graph.values[input];
-        executor->write(input, probe_floats(batch.count(value.rows) * value.width, input, -1, 1));
+        executor->write(input, probe_floats(batch.count(value.rows) * value.width, input + round, -1, 1));
       }
       const auto start = std::chrono::steady_clock::now();
       for (size_t i = 0; i < repeats; ++i) executor->run(batch, graph.ops);
@@ -95,15 +101,15 @@ Pace time_sample(const Sample& sample, const Backend& backend, const StepLimits&
     }
     return best.count() / static_cast<double>(rows * repeats);
   };
-  const double reply = time_step(1, sample.repeats);
-  return {time_step(std::min({limits.batch, limits.context, kMostSampleRows}), 1), reply};
+  const double reply = time_step(1, plan.device.gpu ? sample.repeats : 1);
+  return {time_step(prompt_rows(plan), 1), reply};
 }
 
 }  // namespace
 
-std::optional<RaceResult> recorded_race(const Graph& graph, const Backend& gpu, const Backend& cpu) {
+std::optional<RaceResult> recorded_race(const Graph& graph, const Plan& plan, const Backend& gpu, const Backend& cpu) {
   const DeviceRecords::Timings& timings = gpu.records()->timings();
-  const auto found = timings.find(race_name(graph, cpu));
+  const auto found = timings.find(race_name(graph, plan, cpu));
   if (found == timings.end()) return std::nullopt;
   std::map<std::string, double> times = found->second;
   const RaceResult result{{times["gpu prompt"], times["gpu reply"]}, {times["cpu prompt"], times["cpu reply"]}};
@@ -111,8 +117,9 @@ std::optional<RaceResult> recorded_race(const Graph& graph, const Backend& gpu, 
                                                                                       : std::nullopt;
 }
 
-void record_race(const Graph& graph, const Backend& gpu, const Backend& cpu, const RaceResult& result) {
-  gpu.records()->add_timings({{race_name(graph, cpu),
+void record_race(const Graph& graph, const Plan& plan, const Backend& gpu, const Backend& cpu,
+                 const RaceResult& result) {
+  gpu.records()->add_timings({{race_name(graph, plan, cpu),
                                {{"gpu prompt", result.gpu.prompt},
                                 {"gpu reply", result.gpu.reply},
                                 {"cpu prompt", result.cpu.prompt},

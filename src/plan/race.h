@@ -32,10 +32,12 @@ struct RaceResult {
 // The results are among the GPU's timings, under names that start with this.
 inline constexpr std::string_view kRaceTimings = "against the CPU";
 
-std::optional<RaceResult> recorded_race(const Graph& graph, const Backend& gpu, const Backend& cpu);
-void record_race(const Graph& graph, const Backend& gpu, const Backend& cpu, const RaceResult& result);
+// `plan` is the GPU's, without a relay.
+std::optional<RaceResult> recorded_race(const Graph& graph, const Plan& plan, const Backend& gpu, const Backend& cpu);
+void record_race(const Graph& graph, const Plan& plan, const Backend& gpu, const Backend& cpu,
+                 const RaceResult& result);
 
-// `plan` is the GPU's, and its kernels have been checked. None if it leaves the GPU no layers that could run alone.
+// Its kernels have been checked. None if it leaves the GPU no layers that could run alone.
 std::optional<RaceResult> run_race(const Graph& graph, const Plan& plan, const Backend& gpu, const Backend& cpu,
                                    const Progress& progress);
 

@@ -31,6 +31,13 @@ TEST(OpenClDialect, ARealGpuGetsNothingThatIsEmulatedOrOfUnknownWidth) {
   EXPECT_EQ(dialect.language, "CL1.2");
 }
 
+TEST(OpenClDialect, ADesktopGpuPrefersIntegerDotsToHalves) {
+  Abilities device{.kind = GpuKind::kDiscrete, .version = 30, .extensions = {"cl_khr_fp16"}};
+  EXPECT_EQ(choose_dialect(device).features, kHalfArithmetic);
+  device.has_fast_khronos_dot = true;
+  EXPECT_EQ(choose_dialect(device).features, kIntegerDot);
+}
+
 // The vendor's function, written out in the arithmetic that its extension defines.
 struct Spelling {
   const char* extension;
@@ -47,7 +54,7 @@ class VendorSpelling : public testing::TestWithParam<Spelling> {};
 TEST_P(VendorSpelling, MatchesTheReference) {
   if (!tests_opencl()) GTEST_SKIP();
   const Spelling& spelling = GetParam();
-  const bool shuffles = std::string_view(spelling.extension).ends_with("shuffle");
+  const bool shuffles = std::string_view(spelling.kernel).starts_with("subgroup");
   const gpu::Adapter real = test_adapter();
   if (real.profile.gpu->kind != GpuKind::kSoftware || (shuffles && real.widest_subgroup < 32)) GTEST_SKIP();
   const auto edit = [&](Abilities& device) { device.extensions = {spelling.extension}; };
@@ -82,7 +89,8 @@ INSTANTIATE_TEST_SUITE_P(
             "cl_qcom_subgroup_shuffle",
             "#define qcom_sub_group_shuffle_xor(x, distance, width, otherwise) sub_group_shuffle_xor(x, distance)\n"
             "#define PINS_SUBGROUPS",
-            "subgroup route"}),
+            "subgroup route"},
+        Spelling{"cl_intel_subgroups", "", "subgroup route"}),
     [](const auto& spelling) { return spelling.param.extension; });
 
 }  // namespace

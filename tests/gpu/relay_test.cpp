@@ -16,7 +16,7 @@ PlannedModel after_race(const Checkpoint& checkpoint, ModelOptions options, std:
                         const RaceResult& result) {
   options.outputs = options.batch;
   PlannedModel planned(checkpoint, options, std::move(gpu));
-  record_race(planned.graph, *planned.backend, *planned.host, result);
+  record_race(planned.graph, planned.plan, *planned.backend, *planned.host, result);
   planned.takes_the_faster = true;
   planned.replan();
   return planned;

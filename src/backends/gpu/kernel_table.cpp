@@ -39,8 +39,8 @@ KernelTable make_kernel_table() {
       add(Tier::kPlain, op, &format, "few");
       // A file keeps in F32 what fp16 would spoil, such as a router.
       if (format.format != WeightFormat::F32) add(Tier::kMatrix, op, &format, "many");
-      if (!format.is_float()) add(Tier::kIntegerDot, op, &format, "many");
       if (!format.is_float()) add(Tier::kHalf, op, &format, "many");
+      if (!format.is_float()) add(Tier::kIntegerDot, op, &format, "many");
       add(Tier::kPlain, op, &format, "many");
     }
   }

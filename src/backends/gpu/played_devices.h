@@ -17,6 +17,7 @@ struct PlayedDevice {
   uint32_t vulkan_buffer_mib;
   uint32_t opencl_buffer_mib;
   uint32_t memory_mib;
+  Features more_in_opencl = 0;
 };
 
 std::span<const PlayedDevice> played_devices();

@@ -231,8 +231,8 @@ class OpenClDevice final : public gpu::Device, public std::enable_shared_from_th
     cl_kernel kernel = entry.pipeline->kernel.get();
     cl_uint index = 0;
     const auto pass = [&](const auto& argument) {
-      check(api().clSetKernelArg(kernel, index++, sizeof argument, &argument),
-            "pass an argument");  // NOLINT(bugprone-*)
+      const std::span bytes = std::as_bytes(std::span(&argument, 1));
+      check(api().clSetKernelArg(kernel, index++, bytes.size(), bytes.data()), "pass an argument");
     };
     for (cl_mem buffer : entry.buffers) pass(buffer);
     pass(entry.arguments);

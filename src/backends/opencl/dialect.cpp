@@ -50,10 +50,15 @@ std::string choose_dot(const Abilities& device) {
 Dialect choose_dialect(const Abilities& device) {
   Dialect dialect{.dot = choose_dot(device), .has_ptx = device.nvidia_capability >= 30};
   choose_shuffle(device, dialect);
-  const bool is_adreno =
-      std::ranges::any_of(device.extensions, [](const std::string& name) { return name.starts_with("cl_qcom_"); });
+  const auto is_from = [&](std::string_view vendor) {
+    return std::ranges::any_of(device.extensions, [&](const std::string& name) { return name.starts_with(vendor); });
+  };
+  const bool is_adreno = is_from("cl_qcom_");
   if (!dialect.dot.empty()) dialect.features |= kIntegerDot;
-  if (device.extensions.contains("cl_khr_fp16")) dialect.features |= kHalfArithmetic;
+
+  // For prompts, integer dots go through local memory. Halves are better only where that is slow, as on phones.
+  const bool wants_halves = dialect.dot.empty() || is_adreno || is_from("cl_arm_") || device.kind == GpuKind::kSoftware;
+  if (wants_halves && device.extensions.contains("cl_khr_fp16")) dialect.features |= kHalfArithmetic;
   if (device.has_large_images && (is_adreno || device.kind == GpuKind::kSoftware)) dialect.features |= kImages;
 
   const bool needs_more = dialect.shuffle == "KHRONOS_SHUFFLE" || dialect.dot == "KHRONOS_DOT" || is_adreno;

@@ -15,6 +15,7 @@ namespace tovrin::opencl {
 namespace {
 
 constexpr uint32_t kLeastThreads = 64;
+constexpr size_t kMostIntegratedThreads = 256;  // Phones promise 1024, but not to a kernel that needs many registers.
 
 class Survey {
  public:
@@ -22,8 +23,8 @@ class Survey {
 
   std::optional<gpu::Adapter> adapter(const DriverOptions& options, uint64_t source_hash) {
     const std::vector<size_t> sides = list<size_t>(CL_DEVICE_MAX_WORK_ITEM_SIZES);
-    const size_t threads =
-        sides.empty() ? 0 : std::min({get<size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE), sides[0], size_t{1024}});
+    const size_t most = kind() == GpuKind::kIntegrated ? kMostIntegratedThreads : 1024;
+    const size_t threads = sides.empty() ? 0 : std::min({get<size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE), sides[0], most});
     const uint64_t buffer_bytes =
         std::min<uint64_t>(get<cl_ulong>(CL_DEVICE_MAX_MEM_ALLOC_SIZE), gpu::kMostBufferBytes) & ~uint64_t{255};
     Abilities device = abilities(buffer_bytes);
