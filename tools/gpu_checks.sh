@@ -15,7 +15,7 @@ use_lavapipe() {
   fi
   VK_DRIVER_FILES=$(compgen -G "$share/vulkan/icd.d/lvp_icd*.json" | paste -s -d :) || die "install Mesa's lavapipe"
   export VK_DRIVER_FILES TOVRIN_VULKAN_VALIDATE=1 TOVRIN_GPU_TRIALS=0 GALLIVM_PERF=nopt LP_NATIVE_VECTOR_WIDTH=256
-  export MESA_SHADER_CACHE_DIR=$cache/mesa TOVRIN_GPU_CACHE=$root/build/gpu-cache
+  export MESA_SHADER_CACHE_DIR=$cache/mesa
 }
 
 # gpu_tests FOLDER FILTER: one share for each job.

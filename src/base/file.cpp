@@ -1,5 +1,6 @@
 #include "base/file.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -75,11 +76,18 @@ void File::read(uint64_t offset, std::span<std::byte> out) const {
   }
 }
 
+// libstdc++'s directory_iterator aborts if an allocation fails.
 std::vector<std::filesystem::path> list_folder(const std::filesystem::path& folder, std::error_code& error) {
   std::vector<std::filesystem::path> paths;
-  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
-    paths.push_back(entry->path());
+  const std::unique_ptr<DIR, int (*)(DIR*)> stream(opendir(folder.c_str()), closedir);
+  while (stream) {
+    errno = 0;
+    const dirent* const entry = readdir(stream.get());
+    if (entry == nullptr) break;
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") paths.push_back(folder / name);
   }
+  error.assign(errno, std::generic_category());
   std::ranges::sort(paths);
   return paths;
 }

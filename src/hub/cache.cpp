@@ -18,17 +18,22 @@ namespace fs = std::filesystem;
 constexpr std::string_view kFolderPrefix = "models--";
 constexpr uint64_t kMaxRefBytes = 4096;
 
-// What `Iterator` finds in `folder`, sorted. A folder that is missing or private holds nothing.
-template <typename Iterator = fs::directory_iterator>
+// Sorted. A folder that is missing or private holds nothing.
 std::vector<fs::path> entries(const fs::path& folder) {
   std::error_code unreadable;
-  std::vector<fs::path> paths(Iterator(folder, fs::directory_options::skip_permission_denied, unreadable), Iterator());
-  std::ranges::sort(paths);
-  return paths;
+  return list_folder(folder, unreadable);
 }
 
+// Follows no link.
 std::vector<fs::path> entries_below(const fs::path& folder) {
-  return entries<fs::recursive_directory_iterator>(folder);
+  std::vector<fs::path> paths = entries(folder);
+  for (size_t i = 0; i < paths.size(); ++i) {
+    std::error_code unreadable;
+    if (fs::is_directory(fs::symlink_status(paths[i], unreadable)))
+      std::ranges::move(entries(paths[i]), std::back_inserter(paths));
+  }
+  std::ranges::sort(paths);
+  return paths;
 }
 
 // Where a link points, following no further link. Any other file stands for itself.
@@ -186,7 +191,7 @@ uint64_t CachedRepository::remove_blob(const fs::path& blob) const {
   if (!lock.try_lock()) return freed;
   for (const fs::path& repository : entries(cache_)) {
     std::error_code error;
-    const fs::directory_iterator blobs(repository / "blobs", error);
+    const std::vector<fs::path> blobs = list_folder(repository / "blobs", error);
     if (error == std::errc::permission_denied) return freed;
     for (const fs::path& other : blobs) {
       if (link_target(other) == stored) return freed;

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <new>
 
+#include "base/file.h"
 #include "engine/profile.h"
 #include "engine/session.h"
 #include "support/random_model.h"
@@ -68,6 +69,23 @@ TEST(Allocation, EachFailureWhileLoadingIsAnException) {
     if (countdown.exchange(-1) > 0) break;
   }
   EXPECT_GT(failures, 100);
+}
+
+TEST(Allocation, EachFailureWhileListingAFolderIsAnException) {
+  const std::filesystem::path folder = TOVRIN_TEST_DATA;
+  std::vector<std::filesystem::path> paths;
+  int64_t failing = 0;
+  while (paths.empty()) {
+    countdown = ++failing;
+    try {
+      paths = list_folder(folder);
+    } catch (const std::bad_alloc&) {
+      continue;
+    }
+  }
+  countdown = -1;
+  EXPECT_GT(failing, 3);
+  EXPECT_THAT(paths, testing::Contains(folder / "models"));
 }
 
 }  // namespace
