@@ -21,12 +21,12 @@ KERNEL {
   BARRIER;
   for (uint expert = THREAD; expert < WIDTH; expert += THREADS) {
     int mine = keys[expert];
-    int4 ranks = 0;
+    uint ranks[4] = {0};
     for (uint quad = 0; quad < CEIL_DIV(WIDTH, 4); ++quad) {
-      // A true comparison is -1, so an earlier expert wins a tie.
-      ranks -= key_quads[quad] > mine + (4 * quad + (uint4)(0, 1, 2, 3) < expert);
+      int4 others = key_quads[quad];
+      UNROLL(i, 4) ranks[i] += ELEMENT(others, i) > mine - (4 * quad + i < expert);  // the earlier wins a tie
     }
-    uint rank = ranks.x + ranks.y + ranks.z + ranks.w;
+    uint rank = ranks[0] + ranks[1] + ranks[2] + ranks[3];
     if (rank < DEPTH) chosen[rank] = expert;
   }
   BARRIER;
