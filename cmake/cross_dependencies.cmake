@@ -1,7 +1,7 @@
 # The libraries for another system, which has no packages here. Those that are only headers come from this machine,
 # and the rest are compiled from Debian's source archives.
 enable_language(C)
-set(TOVRIN_SOURCE_MIRROR https://deb.debian.org/debian CACHE STRING "A mirror of Debian")
+set(TOVRIN_SOURCE_MIRROR http://deb.debian.org/debian CACHE STRING "A mirror of Debian")  # hashes vouch for the files
 set(TOVRIN_SOURCE_CACHE ${PROJECT_BINARY_DIR}/sources CACHE PATH "Where source archives are looked for first, and kept")
 
 # tovrin_borrow_headers(VARIABLE FILE [NEIGHBOUR...]) sets VARIABLE to a folder with links to FILE's top folder and to
