@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from twins import SMALL, rms
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
 SETS = {"cortex-a53": "neon", "cortex-a76": "dotprod", "max": "i8mm"}
-SMALL = {"layers": 2, "width": 256, "ffn": 256, "heads": 2, "kv-heads": 1, "vocab": 301}
 TOKENS = ",".join(str(7 * i % 300) for i in range(23))
 
 # Each is in bionic's SYSCALLS.TXT or SECCOMP_ALLOWLIST_COMMON.TXT, and in none of its block lists.
@@ -45,10 +45,6 @@ def logits(program, model, *flags, tokens=TOKENS):
     return np.load(program.home / "out.npy")
 
 
-def rms(values: np.ndarray) -> float:
-    return float(np.sqrt(np.mean(np.square(values))))
-
-
 @pytest.mark.parametrize("cpu", SETS)
 def test_kernels_match_the_portable_ones(cpu):
     command = [*qemu(cpu, "-L", "/usr/aarch64-linux-gnu"), BUILD / "arm64/tests/hosted_checks"]
@@ -60,7 +56,7 @@ def test_kernels_match_the_portable_ones(cpu):
 @pytest.mark.parametrize("cpu", SETS)
 def test_a_quantised_model_runs_on_the_set_that_the_cpu_offers(phone, tovrin, twin, cpu):
     phone.emulator = qemu(cpu)
-    model = twin("gemma-3-4b", window=16, **SMALL)
+    model = twin("gemma-3-4b", window=16, layers=2, **SMALL)
     kernels = json.loads(phone("inspect", model, "--json").stdout)["plan"]["kernels"]
     assert {name.split()[0] for name in kernels} == {SETS[cpu]}
 
@@ -70,7 +66,7 @@ def test_a_quantised_model_runs_on_the_set_that_the_cpu_offers(phone, tovrin, tw
 
 
 def test_the_three_sets_give_the_same_bits(phone, twin):
-    model = twin("qwen2.5-1.5b", **SMALL)
+    model = twin("qwen2.5-1.5b", layers=2, **SMALL)
     results = {
         logits(phone, model, "--cpu-isa", name, "-ctk", "q8_0", "-ctv", "q8_0").tobytes() for name in SETS.values()
     }
@@ -91,7 +87,7 @@ def test_a_wrong_matrix_instruction_is_found_at_the_start(phone, twin):
     words = np.fromfile(phone.program, np.uint32)
     words[words & 0xFFE0FC00 == 0x4E80A400] |= 1 << 29  # smmla becomes ummla
     words.tofile(phone.program)
-    messages = phone("run", twin("tinyllama-1.1b", **SMALL), "-p", "Hi", "-n", 2).stderr
+    messages = phone("run", twin("tinyllama-1.1b", layers=2, **SMALL), "-p", "Hi", "-n", 2).stderr
     assert re.search("i8mm failed its self-check .* so dotprod is used", messages)
 
 

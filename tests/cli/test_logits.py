@@ -5,16 +5,13 @@ import shutil
 
 import numpy as np
 import pytest
+from twins import rms
 
 DEVICES = {
     "reference": ["--device", "reference"],
     "portable": ["--device", "cpu", "--cpu-isa", "portable"],
     "native": ["--device", "cpu"],
 }
-
-
-def rms(values: np.ndarray) -> float:
-    return float(np.sqrt(np.mean(np.square(values))))
 
 
 @pytest.mark.parametrize("device", DEVICES)

@@ -5,8 +5,8 @@ import subprocess
 
 import numpy as np
 import pytest
+from twins import SMALL, rms
 
-SMALL = {"vocab": 301, "width": 256, "ffn": 256, "heads": 2, "kv-heads": 1}
 TOKENS = ",".join(map(str, range(1, 14)))  # in steps of 12 and 1
 
 
@@ -26,14 +26,11 @@ def logits(tovrin, tmp_path):
     return run
 
 
-def error(actual, expected):
-    return np.linalg.norm(actual - expected) / np.linalg.norm(expected)
-
-
 @pytest.mark.parametrize("profile", ["adreno740", "adreno840"])
 def test_the_model_that_printed_unk_on_an_adreno(tovrin, tinyllama, logits, profile):
     flags = ["--device-profile", profile]
-    assert error(logits(tinyllama, "opencl", *flags), logits(tinyllama, "reference")) < 0.05
+    expected = logits(tinyllama, "reference")
+    assert rms(logits(tinyllama, "opencl", *flags) - expected) < 0.05 * rms(expected)
     plan = json.loads(tovrin("inspect", tinyllama, "--json", "--device", "opencl", *flags).stdout)["plan"]
     assert (plan["device"], "host" in plan) == ("opencl", False)
 

@@ -5,8 +5,7 @@ import signal
 
 import numpy as np
 import pytest
-
-SMALL = {"vocab": 301, "width": 256, "ffn": 256, "heads": 2, "kv-heads": 1}
+from twins import SMALL
 
 
 def test_the_benchmark_that_crashed_on_an_rx_6800_xt(tovrin, twin):
