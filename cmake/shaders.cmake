@@ -5,7 +5,7 @@ file(MAKE_DIRECTORY ${shader_folder})
 
 set(float_formats F32 F16 BF16)
 set(quantised_formats Q4_0 Q4_1 Q5_0 Q5_1 Q8_0 Q2_K Q3_K Q4_K Q5_K Q6_K IQ1_S IQ1_M IQ2_XXS IQ2_XS IQ2_S IQ3_XXS IQ3_S
-                      IQ4_NL IQ4_XS MXFP4)
+                      IQ4_NL IQ4_XS MXFP4 A4_32 A4_64 A4_64H A4_128 A8_32 A8_64)
 
 set(Plain_flags --target-env=vulkan1.1)
 set(Subgroup_flags --target-env=vulkan1.1 -DSUBGROUPS)

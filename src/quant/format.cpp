@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/string_utils.h"
+#include "quant/affine.h"
 #include "quant/bf16.h"
 #include "quant/f16.h"
 #include "quant/f32.h"
@@ -62,7 +63,7 @@ constexpr FormatInfo describe(WeightFormat format, std::string_view name) {
   return info;
 }
 
-// The layouts are ggml's.
+// Up to MXFP4, the layouts are ggml's.
 constexpr std::array kFormats{
     describe<f32::Block>(WeightFormat::F32, "F32"),
     describe<f16::Block>(WeightFormat::F16, "F16"),
@@ -87,6 +88,12 @@ constexpr std::array kFormats{
     describe<iq4_nl::Block>(WeightFormat::IQ4_NL, "IQ4_NL"),
     describe<iq4_xs::Block>(WeightFormat::IQ4_XS, "IQ4_XS"),
     describe<mxfp4::Block>(WeightFormat::MXFP4, "MXFP4"),
+    describe<affine::Block<4, 32>>(WeightFormat::A4_32, "A4_32"),
+    describe<affine::Block<4, 64>>(WeightFormat::A4_64, "A4_64"),
+    describe<affine::Block<4, 64, uint16_t>>(WeightFormat::A4_64H, "A4_64H"),
+    describe<affine::Block<4, 128>>(WeightFormat::A4_128, "A4_128"),
+    describe<affine::Block<8, 32>>(WeightFormat::A8_32, "A8_32"),
+    describe<affine::Block<8, 64>>(WeightFormat::A8_64, "A8_64"),
 };
 
 }  // namespace

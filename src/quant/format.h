@@ -8,7 +8,7 @@
 
 namespace tovrin {
 
-// The values are GGUF's type ids.
+// Up to MXFP4, the values are GGUF's type ids.
 enum class WeightFormat : uint8_t {
   F32 = 0,
   F16 = 1,
@@ -33,6 +33,12 @@ enum class WeightFormat : uint8_t {
   IQ1_M = 29,
   BF16 = 30,
   MXFP4 = 39,
+  A4_32 = 64,  // these are explained in affine.h
+  A4_64,
+  A4_64H,
+  A4_128,
+  A8_32,
+  A8_64,
 };
 
 // A row of weights is a whole number of blocks. Blocks need no alignment.
@@ -45,6 +51,7 @@ struct FormatInfo {
   void (*encode)(std::span<const float> weights, std::byte* blocks);  // null where we only read the format
 
   bool is_float() const { return block_weights == 1; }
+  bool is_gguf() const { return format < WeightFormat::A4_32; }
   size_t row_bytes(size_t columns) const { return columns / block_weights * block_bytes; }
 };
 

@@ -112,6 +112,7 @@ TEST_P(Linear, TheGreatestSumsDoNotOverflow) {
 // can widen, the first is up to 2.7 times as much, and the second 2^-18.
 TEST_P(Linear, ErrorIsWithinTheRoundingOfEachBlock) {
   const size_t columns = 768;
+  const size_t input_block = format.is_gguf() ? format.block_weights : 32;
   const Tensor matrix = weights(20, columns);
   const std::vector<float> decoded = read_floats(matrix);
   for (const float magnitude : {0.0F, 1e-20F, 1.0F, 1e5F}) {
@@ -123,7 +124,7 @@ TEST_P(Linear, ErrorIsWithinTheRoundingOfEachBlock) {
     for (size_t row = 0; row < matrix.rows; ++row) {
       double bound = 0;
       for (size_t column = 0; column < columns; ++column) {
-        const double greatest = column / format.block_weights == 300 / format.block_weights ? inputs[300] : magnitude;
+        const double greatest = column / input_block == 300 / input_block ? inputs[300] : magnitude;
         bound += std::abs(decoded[row * columns + column]) *
                  (widens_inputs(format.format) ? greatest * 2.7 / 127 + inputs[300] * 0x1p-18
                                                : greatest / 127 + inputs[300] * 0x1p-22) /

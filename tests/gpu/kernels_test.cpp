@@ -1,4 +1,5 @@
 // Each row of the kernel table against the reference.
+#include "base/arithmetic.h"
 #include "base/environment.h"
 #include "gpu/devices.h"
 #include "plan/kernel_check.h"
@@ -21,7 +22,8 @@ TEST_P(KernelRow, MatchesTheReference) {
   if ((kernel.needs & ~backend->profile().features) != 0) GTEST_SKIP() << "the device lacks a feature";
   std::mt19937 random(static_cast<unsigned>(kernel.id));
   const FormatInfo& format = format_info(kernel.format.value_or(WeightFormat::F32));
-  const size_t columns = format.is_float() ? 301 : format.block_weights == 32 ? 352 : 512;
+  const size_t columns =
+      format.is_float() ? 301 : round_up(format.block_weights == 64 ? 300 : 352, format.block_weights);
   const ProbeShape shape{.matrix = random_tensor(random, "matrix", format.format, 211, columns, 0.1F)};
   EXPECT_EQ(find_fault(*backend, kernel, shape), "");
 }

@@ -34,6 +34,7 @@ std::vector<float> round_trip(WeightFormat format, std::vector<float> weights) {
 
 TEST(WeightFormats, DecodeToTheSameBitsAsTheGgufPackage) {
   for (const FormatInfo& info : weight_formats()) {
+    if (!info.is_gguf()) continue;  // tests/formats holds the others against MNN
     const std::vector<uint32_t> expected = load<uint32_t>(info.name, "decoded");
     std::vector<std::byte> blocks = load<std::byte>(info.name, "blocks");
     ASSERT_EQ(blocks.size(), info.row_bytes(expected.size())) << info.name;
@@ -50,6 +51,7 @@ TEST(WeightFormats, DecodeToTheSameBitsAsTheGgufPackage) {
 // Enough blocks to meet every entry of a codebook.
 TEST(WeightFormats, DecodeManyBlocksToTheChecksumOfTheGgufPackage) {
   for (const FormatInfo& info : weight_formats()) {
+    if (!info.is_gguf()) continue;
     std::mt19937 random(1);
     std::vector<std::byte> blocks(2048 * info.block_bytes);
     for (std::byte& byte : blocks) byte = static_cast<std::byte>(random());

@@ -43,6 +43,12 @@ inline void set_scale(WeightFormat format, std::byte* block, float scale) {
   const uint16_t halves[] = {float_to_half(scale), float_to_half(scale * 7.5F)};
   if (format == MXFP4) {
     block[0] = static_cast<std::byte>(std::ilogb(scale) + 128);
+  } else if (format == A4_64H) {
+    const uint16_t fields[] = {halves[0], float_to_half(scale * 0.7F)};
+    std::memcpy(block, fields, sizeof fields);
+  } else if (!format_info(format).is_gguf()) {
+    const float fields[] = {scale, scale * 0.7F};
+    std::memcpy(block, fields, sizeof fields);
   } else if (format == IQ1_M) {
     for (size_t i = 0; i < 4; ++i) {
       block[49 + 2 * i] = (block[49 + 2 * i] & std::byte{15}) | static_cast<std::byte>(halves[0] >> 4 * i << 4);

@@ -25,6 +25,7 @@ constexpr std::array<std::string_view, 43> kTypeNames{
 WeightFormat format_of(const GgufFile::TensorEntry& entry) {
   std::string supported;
   for (const FormatInfo& info : weight_formats()) {
+    if (!info.is_gguf()) continue;
     if (static_cast<uint32_t>(info.format) == entry.type) return info.format;
     supported += fmt::format("{}{}", supported.empty() ? "" : ", ", info.name);
   }

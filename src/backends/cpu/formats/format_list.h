@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backends/cpu/formats/affine.h"
 #include "backends/cpu/formats/iq1_m.h"
 #include "backends/cpu/formats/iq1_s.h"
 #include "backends/cpu/formats/iq2_s.h"
@@ -27,8 +28,9 @@ template <class... Formats>
 struct FormatList {};
 
 // Listing a format here enrols it in packing, selection, the self-check and the tests.
-using QuantizedFormats = FormatList<TileQ4_0, TileQ4_1, TileQ5_0, TileQ5_1, TileQ8_0, TileQ2_K, TileQ3_K, TileQ4_K,
-                                    TileQ5_K, TileQ6_K, TileIQ1_S, TileIQ1_M, TileIQ2_XXS, TileIQ2_XS, TileIQ2_S,
-                                    TileIQ3_XXS, TileIQ3_S, TileIQ4_NL, TileIQ4_XS, TileMXFP4>;
+using QuantizedFormats =
+    FormatList<TileQ4_0, TileQ4_1, TileQ5_0, TileQ5_1, TileQ8_0, TileQ2_K, TileQ3_K, TileQ4_K, TileQ5_K, TileQ6_K,
+               TileIQ1_S, TileIQ1_M, TileIQ2_XXS, TileIQ2_XS, TileIQ2_S, TileIQ3_XXS, TileIQ3_S, TileIQ4_NL, TileIQ4_XS,
+               TileMXFP4, TileA4_32, TileA4_64, TileA4_64H, TileA4_128, TileA8_32, TileA8_64>;
 
 }  // namespace tovrin::cpu

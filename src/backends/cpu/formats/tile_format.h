@@ -12,6 +12,7 @@
 //   group_minimums(block, first)   likewise, if it has minimums
 //   widen(block, slice, wide)      optional: writes kWideWords words, which `expand` then finds in `block.wide`
 //   rearrange(file, tile)          optional: moves bits about among the words, where that makes expanding cheaper
+//   kJoinedBlocks                  optional: so many blocks share their scales, and kLayout describes them together
 #pragma once
 
 #include "backends/cpu/loops/vectors.h"
@@ -32,7 +33,7 @@ struct TileLayout {
   size_t short_bytes = 2;
 };
 
-enum class Codes { kAroundZero, kAboveMinimum, kSigned };
+enum class Codes { kAroundZero, kAboveMinimum, kSigned, kSignedAroundCentre };
 
 // Formats of one shape share the loops that multiply expanded codes.
 struct BlockShape {
@@ -40,11 +41,16 @@ struct BlockShape {
   size_t group_weights;  // under one integer scale; `weights` if there are none
   Codes codes;
   size_t run_weights = group_weights;  // whose products go into two 16-bit sums, where the CPU has no wider ones
+
+  constexpr bool is_signed() const { return codes == Codes::kSigned || codes == Codes::kSignedAroundCentre; }
+  constexpr bool has_minimums() const { return codes == Codes::kAboveMinimum || codes == Codes::kSignedAroundCentre; }
 };
 
 struct TileFormat {
   static constexpr int kZero = 0;
   static constexpr size_t kWideWords = 0;
+  static constexpr size_t kJoinedBlocks = 1;
+  static constexpr bool kHasFloatScales = false;  // with more significant bits than fp16
   static constexpr bool kReadsInOrder = true;
   static constexpr bool kScaledCodesFitBytes = false;  // (code - kZero) * -group scale, as signed ones
 
@@ -95,11 +101,22 @@ struct PackedBlock {
   static constexpr size_t kShortBytes = kTileRows * Format::kLayout.short_bytes;
   static constexpr size_t kWordBytes = kTileRows * 4;
   static constexpr size_t kWordsAt = Format::kLayout.shorts * kShortBytes;
-  static constexpr size_t kBytes = kWordsAt + Format::kLayout.words * kWordBytes;
+  static constexpr size_t kJoinedBytes = kWordsAt + Format::kLayout.words * kWordBytes;
+  static constexpr size_t kBytes = kJoinedBytes / Format::kJoinedBlocks;  // a block's share
 
   const std::byte* data;
   size_t vector;
   const Words* wide = nullptr;  // [slice][kWideWords]
+  size_t part = 0;              // which of the blocks that are joined at `data`
+
+  TOVRIN_INLINE static PackedBlock at(const std::byte* tile, size_t block, size_t vector, const Words* wide = nullptr) {
+    return {tile + block / Format::kJoinedBlocks * kJoinedBytes, vector, wide, block % Format::kJoinedBlocks};
+  }
+
+  TOVRIN_INLINE void advance() {
+    part = (part + 1) % Format::kJoinedBlocks;
+    if (part == 0) data += kJoinedBytes;
+  }
 
   using WideWords = Words[Format::kWideWords > 0 ? Format::kShape.weights / kSliceColumns* Format::kWideWords : 1];
 

@@ -35,7 +35,7 @@ template <class Format>
 void pack_blocks(const std::byte* rows, size_t row_bytes, std::byte* tile) {
   using Packed = PackedBlock<Portable, Format>;
   constexpr TileLayout kLayout = Format::kLayout;
-  for (const std::byte* block = rows; block < rows + row_bytes; block += Packed::kBytes / kTileRows) {
+  for (const std::byte* block = rows; block < rows + row_bytes; block += Packed::kJoinedBytes / kTileRows) {
     for (size_t at = 0; at < kLayout.shorts * kLayout.short_bytes; at += kLayout.short_bytes) {
       gather_rows<kLayout.short_bytes>(block + kLayout.shorts_at + at, row_bytes, tile + at * kTileRows);
     }
@@ -53,7 +53,7 @@ void pack_blocks(const std::byte* rows, size_t row_bytes, std::byte* tile) {
         std::memcpy(tile + Packed::kWordsAt + word * Packed::kWordBytes + 4 * row, &words[word], sizeof(RowWords));
       }
     }
-    tile += Packed::kBytes;
+    tile += Packed::kJoinedBytes;
   }
 }
 
@@ -68,7 +68,7 @@ void decode_blocks(const std::byte* tile, size_t row, std::span<float> out) {
 
   typename Packed::WideWords wide{};
   for (size_t column = 0; column < out.size(); column += kSliceColumns) {
-    const Packed block{tile + column / kShape.weights * Packed::kBytes, row / 4, wide};
+    const auto block = Packed::at(tile, column / kShape.weights, row / 4, wide);
     if (column % kShape.weights == 0) block.widen(wide);
     RowWords codes[kSliceQuads];
     Format::expand(block, column % kShape.weights / kSliceColumns, codes);
@@ -76,16 +76,22 @@ void decode_blocks(const std::byte* tile, size_t row, std::span<float> out) {
       const size_t group = (column + first) % kShape.weights / kShape.group_weights;
       float step = Format::scale(block)[lane];
       float offset = 0;
-      if constexpr (kShape.codes == Codes::kAboveMinimum) offset = Format::minimum_scale(block)[lane];
+      int zero = Format::kZero;
+      if constexpr (requires { Format::kCentreCode; }) {  // whose minimum would be rounded
+        offset = -Format::centre(block)[lane];
+        zero = Format::kCentreCode;
+      } else if constexpr (kShape.has_minimums()) {
+        offset = Format::minimum_scale(block)[lane];
+      }
       if constexpr (kShape.group_weights < kShape.weights) {
         step *= signed_byte(Format::group_scales(block, group / 4 * 4), group);
-        if constexpr (kShape.codes == Codes::kAboveMinimum) {
+        if constexpr (kShape.has_minimums()) {
           offset *= signed_byte(Format::group_minimums(block, group / 4 * 4), group);
         }
       }
       for (size_t i = first; i < first + kShape.group_weights; ++i) {
         const int8_t code = signed_byte(codes[i / 4], i);
-        const int value = kShape.codes == Codes::kSigned ? code : static_cast<uint8_t>(code) - Format::kZero;
+        const int value = kShape.is_signed() ? code : static_cast<uint8_t>(code) - zero;
         out[column + i] = step * static_cast<float>(value) - offset;
       }
     }

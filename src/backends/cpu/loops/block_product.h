@@ -16,10 +16,11 @@ struct BlockProduct {
   static constexpr size_t kGroups = Input::kGroups;
   static constexpr size_t kSlices = kShape.weights / kSliceColumns;
   static constexpr size_t kRunQuads = Input::kRunWeights / 4;
+  static constexpr bool kLiftsCodes = kShape.is_signed() && !Input::kSignedProducts;
 
   // From a format's codes to those that add_slice takes.
   TOVRIN_INLINE static void adapt(Words (&codes)[kSliceQuads]) {
-    if constexpr (kShape.codes == Codes::kSigned && !Input::kSignedProducts) {
+    if constexpr (kLiftsCodes) {
       TOVRIN_UNROLL
       for (Words& quad : codes) quad ^= 128 * kEachByte;
     }
@@ -37,6 +38,7 @@ struct BlockProduct {
     TOVRIN_INLINE void read(const PackedBlock<Simd, Format>& block) {
       fields[0] = Words(Format::scale(block));
       if constexpr (Input::kHasMinimums) fields[1] = Words(-Format::minimum_scale(block));
+      if constexpr (Input::kHasMinimums && kLiftsCodes) fields[1] = Words(Floats(fields[1]) - 128 * Floats(fields[0]));
       if constexpr (kGroups > 1) {
         TOVRIN_UNROLL
         for (size_t first = 0; first < kGroups; first += 4) {
@@ -105,14 +107,14 @@ struct BlockProduct {
   TOVRIN_INLINE static void add_total(Ints total, const Scales& scales, const InputBlock& x, float* results) {
     const auto scale = Floats(scales.fields[0]);
     Floats result = V::load(results);
+    if constexpr (Input::kHasMinimums && kGroups == 1) {
+      result = Simd::multiply_add(Floats(scales.fields[1]), Floats(Simd::broadcast(x.terms)), result);
+    }
     if constexpr (Input::kIntegerScale) {
-      if constexpr (Input::kHasMinimums) {
-        result = Simd::multiply_add(Floats(scales.fields[1]), Floats(Simd::broadcast(x.terms)), result);
-      }
       result = Simd::multiply_add(V::to_floats(total), scale, result);
     } else {
       Floats sum = V::to_floats(total) * scale;
-      if constexpr (Input::kHasMinimums) {
+      if constexpr (Input::kHasMinimums && kGroups > 1) {
         Ints offsets{};
         TOVRIN_UNROLL
         for (size_t pair = 0; pair < kGroups / 2; ++pair) {

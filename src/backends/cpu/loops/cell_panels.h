@@ -71,9 +71,10 @@ struct CellPanels {
     }
   }
 
-  TOVRIN_INLINE static void fill_block(const std::byte* data, size_t vector, typename Product::PanelBlock& out) {
+  TOVRIN_INLINE static void fill_block(const std::byte* tile, size_t index, size_t vector,
+                                       typename Product::PanelBlock& out) {
     typename Packed::WideWords wide;
-    const Packed block{data, vector % V::kPerTile, wide};
+    const auto block = Packed::at(tile, index, vector % V::kPerTile, wide);
     const size_t cell = vector % kPanelVectors * kCellTokens;
     block.widen(wide);
     Scales scales;
@@ -124,7 +125,7 @@ struct CellPanels {
       for (size_t v = 0; v < vectors; ++v) {
         const std::byte* data = task.tiles + v / V::kPerTile * task.tile_stride + first_block * Packed::kBytes;
         TOVRIN_NO_UNROLL
-        for (size_t b = 0; b < blocks; ++b) fill_block(data + b * Packed::kBytes, v, panels[v / kPanelVectors][b]);
+        for (size_t b = 0; b < blocks; ++b) fill_block(data, b, v, panels[v / kPanelVectors][b]);
       }
 
       ChunkPrefetcher ahead(task, first_block + blocks, row_blocks, Packed::kBytes,

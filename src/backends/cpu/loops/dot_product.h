@@ -15,7 +15,7 @@ struct DotScaling {
   using Input = InputLayout<Simd, kShape>;
 
   // InputRounding sees to it that so many columns fit 16-bit sums.
-  static constexpr size_t kRun = kShape.codes == Codes::kSigned ? 4 : kShape.run_weights;
+  static constexpr size_t kRun = kShape.is_signed() ? 4 : kShape.run_weights;
 
   // A block without groups adds its products to this, which makes them the float kRounder + sum with no conversion.
   TOVRIN_INLINE static Ints start() {
@@ -23,7 +23,7 @@ struct DotScaling {
     return V::template load_again<Ints>(&kStart);
   }
 
-  // A scale has at most 11 significant bits, so this is exact, and one multiply-add then gives sum * scale.
+  // A scale has at most 22 significant bits, so this is exact, and one multiply-add then gives sum * scale.
   TOVRIN_INLINE static Floats bias(Floats scale) { return scale * -V::kRounder; }
 
   TOVRIN_INLINE static Floats add_block(Floats result, Ints sum, Floats scale, Floats scale_bias, auto input_scale) {
@@ -111,6 +111,7 @@ struct DotProduct {
 
     TOVRIN_INLINE void read(const PackedBlock<Tables, Format>& block) {
       scale = Format::scale(block);
+      if constexpr (Format::kHasFloatScales) scale = Floats(Words(scale) & ~3U);  // for DotScaling::bias
       if constexpr (Input::kHasMinimums) minimum_scale = -Format::minimum_scale(block);
       if constexpr (kGroups > 1) {
         TOVRIN_UNROLL

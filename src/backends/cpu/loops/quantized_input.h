@@ -11,14 +11,14 @@ template <class Simd, BlockShape kShape>
 struct InputLayout {
   static constexpr size_t kGroups = kShape.weights / kShape.group_weights;
   static constexpr size_t kChunkBlocks = kChunkColumns / kShape.weights;
-  static constexpr bool kHasMinimums = kShape.codes == Codes::kAboveMinimum;
+  static constexpr bool kHasMinimums = kShape.has_minimums();
 
   // Products are widened, or scaled, by an integer multiplication. Where the weights have no scale to put there, it
   // takes the activations' block scale for free.
-  static constexpr bool kIntegerScale = kGroups == 1 && kShape.codes != Codes::kSigned;
+  static constexpr bool kIntegerScale = kGroups == 1 && !kShape.is_signed();
 
   // Dot product instructions take unsigned codes, so signed ones are moved up by 128 for them.
-  static constexpr bool kSignedProducts = kShape.codes == Codes::kSigned && !Simd::kWideSums;
+  static constexpr bool kSignedProducts = kShape.is_signed() && !Simd::kWideSums;
   static constexpr bool kHasStarts = !kHasMinimums && !kSignedProducts;
   static constexpr size_t kRunWeights = Simd::kWideSums ? kShape.group_weights : kShape.run_weights;
 
@@ -71,7 +71,7 @@ struct InputRounding {
   static constexpr int kLargestValue = kZero > kLargestCode - kZero ? kZero : kLargestCode - kZero;
   static constexpr int kSumLimit = 32767 / kLargestValue - kSumTerms / 2 - 1;
   static constexpr int kPairLimit = 32767 / kLargestCode - 2;
-  static constexpr bool kLimitsSums = kShape.codes != Codes::kSigned && kSumTerms * 127 * kLargestValue > 32767;
+  static constexpr bool kLimitsSums = !kShape.is_signed() && kSumTerms * 127 * kLargestValue > 32767;
   static constexpr bool kLimitsPairs = 2 * 127 * kLargestCode > 32767;
   static constexpr float kMostWidening = kLimitsSums ? 127.0F * kSumTerms / kSumLimit : 1;
   static_assert(!kLimitsPairs || kMostWidening >= 127.0F * 2 / kPairLimit);
@@ -136,7 +136,7 @@ struct InputRounding {
 
   TOVRIN_INLINE static void fill_terms(Block& block, float scale) {
     constexpr size_t kCount = Layout::kHasMinimums || Simd::kSignedDots ? kShape.group_weights : Layout::kRunWeights;
-    constexpr int kOffset = kShape.codes == Codes::kSigned ? -128 : -kZero;
+    constexpr int kOffset = kShape.is_signed() ? -128 : -kZero;
     for (size_t i = 0; i < kWeights / kCount; ++i) {
       int low = 0;
       int high = 0;
@@ -194,7 +194,7 @@ struct InputRounding {
           Simd::round_32_to_bytes(row + column + b * kWeights + at, to_codes, blocks[b].codes + at);
         }
       }
-      if constexpr (!Layout::kSignedProducts) {
+      if constexpr (Layout::kHasStarts || Layout::kHasMinimums) {
         for (size_t b = 0; b < count; ++b) fill_terms(blocks[b], scales[b]);
       }
     }

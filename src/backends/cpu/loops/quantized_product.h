@@ -100,7 +100,7 @@ struct QuantizedLoops {
       for (size_t slice = 0; slice < kSlices; ++slice) {
         TOVRIN_NO_UNROLL
         for (size_t tile = 0; tile < task.tile_count; ++tile) {
-          const std::byte* block = blocks + tile * task.tile_stride;
+          const std::byte* first_block = task.tiles + tile * task.tile_stride;
           V::forget_memory();
           TOVRIN_UNROLL
           for (size_t part = 0; part < kPerTile; ++part) {
@@ -108,9 +108,10 @@ struct QuantizedLoops {
             if constexpr (!Format::kReadsInOrder) V::forget_memory();  // look-ups leave no registers for the inputs
             const size_t v = tile * kPerTile + part;
             Words codes[kSliceQuads];
-            expand({block, part, wide[v]}, slice, codes);
+            const auto packed = Packed::at(first_block, b, part, wide[v]);
+            expand(packed, slice, codes);
             const auto code = [&](size_t quad, size_t /*v*/) TOVRIN_INLINE_LAMBDA { return codes[quad]; };
-            if constexpr (kSlices == 1) scales[0].read(Packed{block, part});
+            if constexpr (kSlices == 1) scales[0].read(packed);
             TOVRIN_NO_UNROLL
             for (size_t t = 0; t < tokens; ++t) {
               if constexpr (kSlices > 1) {
@@ -179,7 +180,7 @@ struct QuantizedLoops {
         }
       }
       TOVRIN_UNROLL
-      for (Packed& block : rows) block.data += Packed::kBytes;
+      for (Packed& block : rows) block.advance();
     }
   }
 

@@ -32,7 +32,8 @@ Raw raws[DEPTH * TILES];
 float sums[TOKENS * TILES];
 
 // Slices of one block share its scales, which a thread that takes several in a run loads only once.
-const uint kRun = kBlockSlices == 1 ? 1 : DEPTH % 4 == 0 ? 4 : DEPTH % 2 == 0 ? 2 : 1;
+const uint kLongestRun = kBlockSlices < 4 ? kBlockSlices : 4;
+const uint kRun = kLongestRun == 1 ? 1 : DEPTH % kLongestRun == 0 ? kLongestRun : DEPTH % 2 == 0 ? 2 : 1;
 uint my_run(uint first_slice, uint step) { return first_slice / kRun + step / kRun * LANES + THREAD / kTileRows % LANES; }
 uint slice_of(uint run, uint step) { return run * kRun | step % kRun; }
 

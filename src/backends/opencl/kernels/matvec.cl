@@ -14,7 +14,7 @@ enum {
   kJoinedLanes = LANES > 1 && SUBGROUP >= 2 * kTileRows ? 2 : 1,  // before they reach local memory
 
   // Slices of one block share its scales, which a thread that takes several in a run loads only once.
-  kRun = kBlockSlices == 1 ? 1 : DEPTH % 4 == 0 ? 4 : DEPTH % 2 == 0 ? 2 : 1
+  kRun = kBlockSlices == 1 ? 1 : kBlockSlices > 2 && DEPTH % 4 == 0 ? 4 : DEPTH % 2 == 0 ? 2 : 1
 };
 
 typedef struct {

@@ -2,7 +2,9 @@
 const bool kHasHeadQuad = kShorts == 2 && kCodesAt == 3;
 
 // Which of a block's words a slice shares.
-#if defined(Q2_K)
+#if defined(FLOAT_SCALES)
+#define EXTRA_WORDS(slice) 0, 1
+#elif defined(Q2_K)
 #define EXTRA_WORDS(slice) slice / 2
 #elif defined(Q3_K)
 #define EXTRA_WORDS(slice) slice / 2 % 2, 2

@@ -6,6 +6,9 @@
 //
 // Whoever includes this defines the layout's constants, and the ways to memory: DATA_WORD, DATA_PAIR, DATA_QUAD,
 // BOOK_WORD and BOOK_PAIR. DATA_PARAMETERS and BOOK_PARAMETERS are what a function needs to use those.
+#if defined(A4_32) || defined(A4_64) || defined(A4_128) || defined(A8_32) || defined(A8_64)
+#define FLOAT_SCALES
+#endif
 #include "formats/fetch.inc"
 
 #if defined(F32) || defined(F16) || defined(BF16)
@@ -44,7 +47,7 @@ const bool kHalvesDiffer = true;
 const bool kHalvesDiffer = false;
 #endif
 
-#if defined(Q4_1) || defined(Q5_1) || defined(Q2_K) || defined(Q4_K) || defined(Q5_K)
+#if defined(Q4_1) || defined(Q5_1) || defined(Q2_K) || defined(Q4_K) || defined(Q5_K) || defined(A4_64H) || defined(FLOAT_SCALES)
 const bool kHasMinimums = true;
 #else
 const bool kHasMinimums = false;

@@ -26,10 +26,20 @@ INLINE Slice decode_codes(Raw raw) {
 INLINE Slice expand(BOOK_PARAMETERS Raw raw, uint row, uint slice) {
   slice %= kBlockSlices;
   Slice result = decode_codes(raw);
+#ifdef FLOAT_SCALES
+  float scale = uintBitsToFloat(raw.extras[0]);
+#else
   float scale = half_field(raw, 0, row) * (1.0F / (1U << kLift));
+#endif
 
 #if defined(Q4_0) || defined(Q5_0) || defined(Q8_0)
   result.scales[0] = scale;
+#elif defined(FLOAT_SCALES)
+  result.scales[0] = scale;
+  result.minimums[0] = (kCodeWords == 4 ? 8 * scale : 0.0F) - uintBitsToFloat(raw.extras[1]);
+#elif defined(A4_64H)
+  result.scales[0] = scale;
+  result.minimums[0] = 8 * scale - half_field(raw, 1, row);
 #elif defined(Q4_1) || defined(Q5_1)
   result.scales[0] = scale;
   result.minimums[0] = -half_field(raw, 1, row);
