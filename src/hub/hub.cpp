@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/string_utils.h"
 #include "hub/cache.h"
+#include "hub/mnn_files.h"
 #include "hub/names.h"
 #include "hub/remote/download.h"
 
@@ -72,7 +73,17 @@ bool has_all_weights(const Snapshot& snapshot) {
   }
 }
 
+bool has_mnn_files(const Snapshot& snapshot, ModelParts parts) {
+  try {
+    mnn_files(snapshot.files, parts, [&](const std::string& file) { return snapshot.folder / file; });
+    return true;
+  } catch (const Error&) {
+    return false;  // A download adds what is missing and replaces damaged settings, or else says what is wrong.
+  }
+}
+
 bool has_folder_model(const Snapshot& snapshot, ModelParts parts) {
+  if (has_mnn_model(snapshot.files)) return has_mnn_files(snapshot, parts);
   return snapshot.files.contains(kTokenizerFile) && (parts == ModelParts::kText || has_all_weights(snapshot));
 }
 
@@ -121,7 +132,8 @@ void list_repository(const HubSettings& settings, const std::string& name, std::
            model.complete()});
       for (const std::string& file : model.files) others.erase(file);
     }
-    if (has_safetensors_model(snapshot.files) || snapshot.files.contains(kTokenizerFile)) {
+    if (has_safetensors_model(snapshot.files) || has_mnn_model(snapshot.files) ||
+        snapshot.files.contains(kTokenizerFile)) {
       add({name, snapshot.folder, total_size(snapshot, others), has_folder_model(snapshot, ModelParts::kAll)});
     }
   }

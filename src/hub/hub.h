@@ -49,7 +49,7 @@ std::filesystem::path resolve_model(std::string_view name, const HubSettings& se
 // Brings "org/repo[:QUANT]" up to date with the hub, downloading only what has changed.
 CachedModel pull_model(std::string_view name, const HubSettings& settings, const Progress& progress);
 
-// The GGUF and safetensors models in the cache, whichever tool downloaded them, sorted by name.
+// The GGUF, safetensors and MNN models in the cache, whichever tool downloaded them, sorted by name.
 std::vector<CachedModel> list_models(const HubSettings& settings);
 
 // Removes a whole repository, one QUANT of it, or its unfinished downloads (":partial"). Returns the bytes freed.

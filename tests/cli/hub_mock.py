@@ -15,7 +15,7 @@ PAGE_SIZE = 3
 
 
 def is_large(path):
-    return path.endswith((".gguf", ".safetensors"))
+    return path.endswith((".gguf", ".safetensors", ".mnn.weight"))
 
 
 def git_hash(data):

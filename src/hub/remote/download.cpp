@@ -6,6 +6,7 @@
 #include "base/arithmetic.h"
 #include "base/string_utils.h"
 #include "hub/cache.h"
+#include "hub/mnn_files.h"
 #include "hub/remote/digest.h"
 #include "hub/remote/repository.h"
 
@@ -29,6 +30,7 @@ class Download {
   }
 
   CachedModel run(ModelParts parts) {
+    if (has_mnn_model(names_)) return mnn_model(parts);
     const bool text_will_do = parts == ModelParts::kText && names_.contains(kTokenizerFile);
     if (name_.quant.empty() && (text_will_do || has_safetensors_model(names_))) return folder_model(parts);
     return gguf_model();
@@ -58,12 +60,23 @@ class Download {
     return publish(name_.repository);
   }
 
+  CachedModel mnn_model(ModelParts parts) {
+    if (!name_.quant.empty()) fail("it is an MNN model, which comes in one format. Leave out :{}", name_.quant);
+    FileNames rest = mnn_files(names_, parts, [&](const std::string& file) {
+      fetch_all({file});
+      return cache_.blob_path(listing_.at(file).hash);
+    });
+    for (const RemoteFile& file : fetched_) rest.erase(file.path);
+    fetch_all({rest.begin(), rest.end()});
+    return publish(name_.repository);
+  }
+
   CachedModel gguf_model() {
     const std::vector<GgufModel> models = gguf_models(names_);
     if (models.empty() && has_safetensors_model(names_)) {
       fail("it has no GGUF files. Leave out :{} for its safetensors weights, which --quantize can shrink", name_.quant);
     }
-    if (models.empty()) fail("it has neither a GGUF model nor {} with {}", kConfigFile, kWeightsFile);
+    if (models.empty()) fail("it has neither a GGUF model nor {} with {} or llm.mnn", kConfigFile, kWeightsFile);
     const GgufModel* model = choose_gguf(models, name_.quant);
     if (model == nullptr && name_.quant.empty()) {
       fail("none of its files is of a kind known to run. To try one, put it after a colon: {}", describe_tags(models));
