@@ -37,7 +37,7 @@ std::vector<Flag> model_name_flags(std::string& name) {
     if (!name.empty()) fail("two models are named, '{}' and '{}'. A prompt goes after -p", name, value);
     name = value;
   };
-  return {{"MODEL", "", "A GGUF file, a Hugging Face folder, or org/repo[:QUANT] on the hub", set_name},
+  return {{"MODEL", "", "A GGUF file, a Hugging Face folder, org/repo[:QUANT] on the hub, or a short name", set_name},
           {"-m,--model", "MODEL", "The same as the first argument", set_name}};
 }
 

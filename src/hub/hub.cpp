@@ -1,5 +1,7 @@
 #include "hub/hub.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <map>
 #include <optional>
@@ -7,6 +9,7 @@
 #include "base/error.h"
 #include "base/string_utils.h"
 #include "hub/cache.h"
+#include "hub/catalogue.h"
 #include "hub/mnn_files.h"
 #include "hub/names.h"
 #include "hub/remote/download.h"
@@ -44,16 +47,38 @@ void refuse_web_address(std::string_view address) {
   if (parse_hub_name(name)) fail("{} is a web address. Name the model as {}", address, name);
 }
 
-HubName require_hub_name(std::string_view name) {
-  refuse_web_address(name);
-  const std::optional<HubName> parsed = parse_hub_name(name);
-  if (!parsed) fail("\"{}\" is not the name of a model on the hub. Expected org/repo or org/repo:QUANT", name);
-  return *parsed;
-}
-
 bool has_model_extension(std::string_view name) {
   const std::string extension = to_lower(fs::path(name).extension().string());
   return extension == ".gguf" || extension == ".safetensors" || extension == ".json" || extension == ".bin";
+}
+
+std::optional<HubName> find_hub_name(std::string_view name) {
+  refuse_web_address(name);
+  const std::optional<HubName> parsed = parse_hub_name(name);
+  return parsed ? parsed : expand_short_name(name);
+}
+
+// "Did you mean a or b? ", unless the name is near none or looks like a path.
+std::string suggest_short_names(std::string_view name) {
+  if (name.find('/') != name.npos || has_model_extension(name)) return "";
+  const std::vector<std::string> names = similar_short_names(name);
+  return names.empty() ? "" : fmt::format("Did you mean {}? ", fmt::join(names, " or "));
+}
+
+HubName require_hub_name(std::string_view name) {
+  const std::optional<HubName> found = find_hub_name(name);
+  if (!found) {
+    fail(
+        "\"{}\" is not the name of a model on the hub. {}Expected org/repo, org/repo:QUANT, or a name from "
+        "`tovrin list --available`",
+        name, suggest_short_names(name));
+  }
+  return *found;
+}
+
+// For messages, which show what a short name stands for.
+std::string spelled_out(std::string_view name, const HubName& hub_name) {
+  return name == hub_name.text() ? std::string(name) : fmt::format("{} ({})", name, hub_name.text());
 }
 
 template <typename Names>
@@ -157,7 +182,10 @@ uint64_t remove_quant(const CachedRepository& repository, const std::string& qua
       for (const std::string& file : model.files) files.push_back(snapshot.folder / file);
     }
   }
-  if (files.empty()) fail("it is not in the cache, which has {}", others.empty() ? "no GGUF" : describe_tags(others));
+  if (files.empty()) {
+    fail("it is not in the cache, which has {}{}", others.empty() ? "no GGUF" : describe_tags(others),
+         repository.partial_bytes() > 0 ? ". To remove its unfinished downloads, end the name in :partial" : "");
+  }
   return repository.remove_files(files);
 }
 
@@ -166,13 +194,15 @@ uint64_t remove_quant(const CachedRepository& repository, const std::string& qua
 fs::path resolve_model(std::string_view name, const HubSettings& settings, ModelParts parts, const Progress& progress) {
   std::error_code error;
   if (fs::exists(name, error)) return name;
-  refuse_web_address(name);
-  const std::optional<HubName> hub_name = parse_hub_name(name);
+  const std::optional<HubName> hub_name = find_hub_name(name);
   if (!hub_name && error) fail("cannot read {}: {}", name, error.message());
   if (!hub_name || (hub_name->quant.empty() && has_model_extension(name))) {
-    fail("{}: no such file or folder. A model is a GGUF file, a Hugging Face folder, or org/repo[:QUANT]", name);
+    fail(
+        "{}: no such file or folder. {}A model is a GGUF file, a Hugging Face folder, org/repo[:QUANT], or a name from "
+        "`tovrin list --available`",
+        name, suggest_short_names(name));
   }
-  return in_cache(name, [&] {
+  return in_cache(spelled_out(name, *hub_name), [&] {
     if (auto path = find_cached(CachedRepository(settings.cache, hub_name->repository), *hub_name, parts)) return *path;
     if (const fs::path folder = fs::path(name).parent_path();
         hub_name->quant.empty() && fs::is_directory(folder, error)) {
@@ -184,7 +214,8 @@ fs::path resolve_model(std::string_view name, const HubSettings& settings, Model
 
 CachedModel pull_model(std::string_view name, const HubSettings& settings, const Progress& progress) {
   const HubName hub_name = require_hub_name(name);
-  return in_cache(name, [&] { return download(hub_name, settings, ModelParts::kAll, progress); });
+  return in_cache(spelled_out(name, hub_name),
+                  [&] { return download(hub_name, settings, ModelParts::kAll, progress); });
 }
 
 std::vector<CachedModel> list_models(const HubSettings& settings) {
@@ -192,6 +223,10 @@ std::vector<CachedModel> list_models(const HubSettings& settings) {
   in_cache("listing models", [&] {
     for (const std::string& name : CachedRepository::names_in(settings.cache)) list_repository(settings, name, by_name);
   });
+  for (const CatalogueEntry& entry : catalogue()) {
+    const auto model = by_name.find(to_lower(entry.source.text()));
+    if (model != by_name.end()) model->second.short_name = entry.name;
+  }
   std::vector<CachedModel> models;
   models.reserve(by_name.size());
   for (auto& [name, model] : by_name) models.push_back(std::move(model));
@@ -200,7 +235,7 @@ std::vector<CachedModel> list_models(const HubSettings& settings) {
 
 uint64_t remove_model(std::string_view name, const HubSettings& settings) {
   const HubName hub_name = require_hub_name(name);
-  return in_cache(name, [&] {
+  return in_cache(spelled_out(name, hub_name), [&] {
     const CachedRepository repository(settings.cache, hub_name.repository);
     if (!fs::exists(repository.folder())) fail("it is not in the cache. `tovrin list` shows what is");
     if (equal_ignoring_case(hub_name.quant, kPartialTag)) return repository.remove_partials();

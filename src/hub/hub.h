@@ -1,4 +1,5 @@
 // Models by name: paths, and repositories on the Hugging Face hub, kept in the cache that huggingface_hub uses.
+// Wherever a function takes "org/repo", a short name from the catalogue will do.
 #pragma once
 
 #include <chrono>
@@ -38,6 +39,7 @@ struct CachedModel {
   uint64_t size_bytes = 0;
   bool complete = true;     // False if weights are missing.
   bool downloaded = false;  // Whether this call fetched any of it.
+  std::string short_name;   // In a listing, if the catalogue has one for it.
 };
 
 // The file or folder that `name` means. An existing path is returned as it is. "org/repo[:QUANT]" comes from the cache

@@ -10,6 +10,8 @@ namespace tovrin {
 struct HubName {
   std::string repository;  // "org/repo"
   std::string quant;       // Empty if none was given.
+
+  std::string text() const { return quant.empty() ? repository : repository + ":" + quant; }
 };
 
 // Nothing unless `text` is "org/repo" or "org/repo:QUANT", by the hub's rules for repository names.

@@ -12,7 +12,8 @@ Command pull_command() {
                              format_bytes(model.size_bytes)));
     console.print(model.path.string() + '\n');
   };
-  return {"pull", "Download or update org/repo[:QUANT], and print its path", model_name_flags(*name), pull};
+  return {"pull", "Download or update org/repo[:QUANT] or a short name, and print its path", model_name_flags(*name),
+          pull};
 }
 
 }  // namespace tovrin::cli

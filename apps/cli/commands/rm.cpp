@@ -37,7 +37,7 @@ Command rm_command() {
         to_lower(*name).starts_with(kPackPrefix) ? remove_named_pack(*name) : remove_with_packs(*name);
     console.note(fmt::format("removed {}, freeing {}", *name, format_bytes(freed)));
   };
-  return {"rm", "Remove org/repo[:QUANT] or pack:NAME from the cache", model_name_flags(*name), remove};
+  return {"rm", "Remove org/repo[:QUANT], a short name or pack:NAME from the cache", model_name_flags(*name), remove};
 }
 
 }  // namespace tovrin::cli
