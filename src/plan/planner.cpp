@@ -14,8 +14,6 @@
 namespace tovrin {
 namespace {
 
-// A context that we choose is never smaller than this: a model that only fits below it is refused, with advice.
-constexpr size_t kLeastDefaultContext = 4096;
 constexpr size_t kLeastAdvisedContext = 256;
 constexpr size_t kSmallBatch = 64;
 constexpr size_t kLeastCutOutputs = 16;

@@ -11,6 +11,8 @@ namespace tovrin {
 inline constexpr size_t kMaxBatch = size_t{1} << 16;
 inline constexpr size_t kMaxSequences = 1024;
 inline constexpr size_t kMaxSnapshots = 256;
+// A context that we choose is never smaller than this: a model that only fits below it is refused, with advice.
+inline constexpr size_t kLeastDefaultContext = 4096;
 
 struct PlanRequest {
   // A context of 0 asks for the trained one, or as much of it as fits. 0 snapshots ask for a default.

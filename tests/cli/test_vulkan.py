@@ -49,6 +49,12 @@ def test_inspect_shows_what_is_left_to_the_cpu(tovrin, hybrid):
     assert "Left to the CPU" in tovrin("inspect", hybrid, "--device", "vulkan", "-ngl", 3).stdout
 
 
+def test_the_catalogue_says_what_the_gpu_holds(tovrin):
+    report = json.loads(tovrin("list", "--available", "--json", "--device", "vulkan", "--memory", 2000).stdout)
+    places = {model["name"]: model["place"] for model in report["models"]}
+    assert (report["device"], places["llama-3.2-1b"], places["gemma-3-12b"]) == ("vulkan", "gpu", "nowhere")
+
+
 def test_auto_passes_over_a_software_gpu(tovrin, hybrid):
     result = tovrin("inspect", hybrid, "--json", "--device-profile", "minimal")
     assert json.loads(result.stdout)["plan"]["device"] == "cpu"
