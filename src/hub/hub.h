@@ -1,4 +1,5 @@
 // Models by name: paths, and repositories on the Hugging Face hub, kept in the cache that huggingface_hub uses.
+// Wherever a function takes "org/repo", a short name from the catalogue will do.
 #pragma once
 
 #include <chrono>
@@ -38,6 +39,7 @@ struct CachedModel {
   uint64_t size_bytes = 0;
   bool complete = true;     // False if weights are missing.
   bool downloaded = false;  // Whether this call fetched any of it.
+  std::string short_name;   // In a listing, if the catalogue has one for it.
 };
 
 // The file or folder that `name` means. An existing path is returned as it is. "org/repo[:QUANT]" comes from the cache
@@ -49,7 +51,7 @@ std::filesystem::path resolve_model(std::string_view name, const HubSettings& se
 // Brings "org/repo[:QUANT]" up to date with the hub, downloading only what has changed.
 CachedModel pull_model(std::string_view name, const HubSettings& settings, const Progress& progress);
 
-// The GGUF and safetensors models in the cache, whichever tool downloaded them, sorted by name.
+// The GGUF, safetensors and MNN models in the cache, whichever tool downloaded them, sorted by name.
 std::vector<CachedModel> list_models(const HubSettings& settings);
 
 // Removes a whole repository, one QUANT of it, or its unfinished downloads (":partial"). Returns the bytes freed.
