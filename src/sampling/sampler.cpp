@@ -40,6 +40,14 @@ float portable_exp(float x) {
   return series * std::bit_cast<float>((whole + 127) << 23);
 }
 
+// ln x for a positive, normal x, to about seven digits.
+double portable_log(float x) {
+  int exponent = 0;
+  const double fraction = std::frexp(x, &exponent);
+  const double u = (fraction - 0.7) / (fraction + 0.7);
+  return exponent * 0.69314718056 - 0.35667494394 + 2 * u * (1 + u * u * (1.0 / 3 + u * u * (1.0 / 5 + u * u / 7)));
+}
+
 void weigh(std::span<Candidate> candidates, float temperature) {
   float best = candidates.front().score;
   for (const Candidate candidate : candidates) best = std::max(best, candidate.score);
@@ -76,6 +84,40 @@ std::span<Candidate> leaders(std::span<Candidate> candidates, double share) {
     }
   }
   return candidates.first(end);
+}
+
+// Tail-free sampling (Bricken, 2019): the first ranks, whose second differences stay under `share` of the sum of all.
+std::span<Candidate> without_tail(std::span<Candidate> candidates, double share) {
+  if (candidates.size() < 3) return candidates;
+  std::ranges::sort(candidates, kRanksFirst);
+  const auto curvature = [&](size_t rank) {
+    return std::abs(mass_of(candidates[rank]) - 2 * mass_of(candidates[rank + 1]) + mass_of(candidates[rank + 2]));
+  };
+  Mass total = 0;
+  for (size_t rank = 0; rank + 2 < candidates.size(); ++rank) total += curvature(rank);
+  if (total == 0) return candidates;
+  size_t kept = 1;
+  for (Mass sum = curvature(0); kept + 2 < candidates.size(); ++kept) {
+    sum += curvature(kept);
+    if (static_cast<double>(sum) >= share * static_cast<double>(total)) break;
+  }
+  return candidates.first(kept);
+}
+
+// Typical sampling (Meister et al., 2023).
+std::span<Candidate> most_typical(std::span<Candidate> candidates, double share) {
+  candidates = keep_at_least(candidates, 1 / kUnits);
+  std::ranges::sort(candidates, kRanksFirst);  // which fixes the order of the sum
+  const auto total = static_cast<double>(mass_of(candidates));
+  double mean_log = 0;
+  for (const Candidate candidate : candidates) {
+    mean_log += static_cast<double>(mass_of(candidate)) / total * portable_log(candidate.score);
+  }
+  std::ranges::stable_sort(candidates, {},
+                           [&](Candidate candidate) { return std::abs(portable_log(candidate.score) - mean_log); });
+  size_t kept = 1;
+  for (Mass sum = mass_of(candidates[0]); static_cast<double>(sum) < share * total;) sum += mass_of(candidates[kept++]);
+  return candidates.first(kept);
 }
 
 SamplerSettings validated(SamplerSettings settings) {
@@ -118,8 +160,10 @@ Token Sampler::sample(std::span<const float> logits) {
   std::span<Candidate> candidates = top_k(penalties_.apply(logits));
   if (candidates.size() > 1) {
     weigh(candidates, settings_.temperature);
+    if (settings_.tail_free < 1) candidates = without_tail(candidates, settings_.tail_free);
     if (settings_.top_p < 1) candidates = leaders(candidates, settings_.top_p);
     if (settings_.min_p > 0) candidates = keep_at_least(candidates, settings_.min_p);
+    if (settings_.typical_p < 1) candidates = most_typical(candidates, settings_.typical_p);
     candidates = leaders(candidates, static_cast<double>(random_() >> 11) * 0x1p-53);
   }
   const Token token = candidates.back().token;

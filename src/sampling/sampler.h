@@ -12,7 +12,8 @@
 namespace tovrin {
 
 // Picks the tokens of one reply. The stages run in transformers' order, for which publishers tune their settings:
-// penalties, temperature, top-k, top-p, min-p. The same seed and logits give the same tokens on every platform.
+// penalties, temperature, top-k, tail-free, top-p, min-p, typical. The same seed and logits give the same tokens on
+// every platform.
 class Sampler {
  public:
   Sampler(const SamplerSettings& settings, size_t vocabulary_size, std::span<const Token> prompt);

@@ -12,6 +12,8 @@ void validate(const SamplerSettings& settings) {
   require("the temperature", settings.temperature, 0, 1000);
   require("top-p", settings.top_p, 0, 1);
   require("min-p", settings.min_p, 0, 1);
+  require("typical-p", settings.typical_p, 0, 1);
+  require("the tail-free share", settings.tail_free, 0, 1);
   require("the repeat penalty", settings.repeat_penalty, 0.001F, 1000);
   require("the presence penalty", settings.presence_penalty, -1000, 1000);
   require("the frequency penalty", settings.frequency_penalty, -1000, 1000);

@@ -17,6 +17,8 @@ struct SamplerSettings {
   float presence_penalty = 0;       // these two count the reply's tokens only, as in OpenAI's API
   float frequency_penalty = 0;
   std::optional<uint64_t> seed;
+  float typical_p = 1;  // keeps this much of the tokens whose surprise is nearest the expected one
+  float tail_free = 1;  // keeps the ranks that hold this much of the probabilities' curvature
 };
 
 // Throws Error, naming the setting and its range, if a value is outside it.

@@ -58,7 +58,7 @@ TEST(Sampler, DrawsFromTheDistributionThatTransformersDoes) {
   int cases = 0;
   SamplerSettings settings;
   while (file >> settings.temperature >> settings.top_k >> settings.top_p >> settings.min_p >>
-         settings.repeat_penalty) {
+         settings.repeat_penalty >> settings.typical_p) {
     ++cases;
     std::vector<int> counts(logits.size());
     for (int seed = 0; seed < kDraws; ++seed) {
@@ -71,7 +71,17 @@ TEST(Sampler, DrawsFromTheDistributionThatTransformersDoes) {
       EXPECT_NEAR(count, kDraws * p, 4.5 * std::sqrt(kDraws * p * (1 - p))) << "case " << cases;
     }
   }
-  EXPECT_EQ(cases, 10);
+  EXPECT_EQ(cases, 13);
+}
+
+// The second differences of these probabilities are 0.15, 0.06, 0.01 and 0.01: 65%, 91%, 96% and all of their sum.
+TEST(Sampler, CutsTheTailWhereItsCurvatureEnds) {
+  std::vector<float> logits;
+  for (const float probability : {0.09F, 0.45F, 0.06F, 0.21F, 0.07F, 0.12F}) logits.push_back(std::log(probability));
+  EXPECT_THAT(reachable({.tail_free = 0.1F}, logits), ElementsAre(1));
+  EXPECT_THAT(reachable({.tail_free = 0.93F}, logits), ElementsAre(1, 3));
+  EXPECT_THAT(reachable({.tail_free = 0.99F}, logits), ElementsAre(1, 3, 5));
+  EXPECT_EQ(reachable({.tail_free = 0.5F}, {0, 0, 0, 0}).size(), 4);
 }
 
 TEST(Sampler, ASeedPicksWhatSortingWould) {
