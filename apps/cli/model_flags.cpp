@@ -20,9 +20,10 @@ std::vector<std::string_view> quantize_targets() {
 
 // The readers advise downloading a damaged file again, which only `pull` does for a model in the cache.
 template <typename Open>
-auto with_repair_advice(const std::filesystem::path& path, const std::string& name, Open open) {
+auto with_repair_advice(const std::filesystem::path& path, const std::string& name, const SideFiles& side_files,
+                        Open open) {
   try {
-    return open(path);
+    return open(path, side_files);
   } catch (const Error& error) {
     const bool is_from_hub = path != name;
     if (!is_from_hub || to_lower(error.what()).find("download ") == std::string::npos) throw;
@@ -37,14 +38,23 @@ std::vector<Flag> model_name_flags(std::string& name) {
     if (!name.empty()) fail("two models are named, '{}' and '{}'. A prompt goes after -p", name, value);
     name = value;
   };
-  return {{"MODEL", "", "A GGUF file, a Hugging Face folder, org/repo[:QUANT] on the hub, or a short name", set_name},
-          {"-m,--model", "MODEL", "The same as the first argument", set_name}};
+  return {
+      {"MODEL", "", "A GGUF or .mllm file, a Hugging Face or MNN folder, org/repo[:QUANT] on the hub, or a short name",
+       set_name},
+      {"-m,--model", "MODEL", "The same as the first argument", set_name}};
+}
+
+std::vector<Flag> side_file_flags(SideFiles& files) {
+  return {{"--config", "FILE", "For a .mllm file: its config.json, if that is not beside it", store(files.config)},
+          {"--tokenizer", "FILE", "Likewise, its tokenizer.json", store(files.tokenizer)}};
 }
 
 std::vector<Flag> plan_flags(ModelFlags& flags) {
   const auto isa_names = instruction_set_names();
   const auto profile_names = device_profile_names();
-  return {
+  Command all;
+  all.add(side_file_flags(flags.side_files));
+  all.add({
       {"-dev,--device", "NAME", "auto, cpu, vulkan[:N], opencl[:N] or reference", store(flags.options.device)},
       {"--device-profile", "NAME", "Use no more of a GPU than this one has",
        store_choice(flags.options.device_profile, {profile_names.begin(), profile_names.end()})},
@@ -55,7 +65,8 @@ std::vector<Flag> plan_flags(ModelFlags& flags) {
       {"-c,--ctx-size", "N", "Tokens of context", store_count(flags.options.context, 0, kMaxContext)},
       {"--memory", "MIB", "Plan for this much memory, instead of what is available",
        [&flags](const std::string& value) { flags.options.memory_bytes = parse_count(value, 1, UINT32_MAX) << 20; }},
-  };
+  });
+  return all.flags;
 }
 
 std::vector<Flag> model_flags(ModelFlags& flags) {
@@ -104,7 +115,8 @@ std::filesystem::path locate_model(const std::string& name, ModelParts parts, Co
 }
 
 Checkpoint open_model(const std::filesystem::path& path, const ModelFlags& flags, Console& console) {
-  Checkpoint checkpoint = with_repair_advice(path, flags.name, open_checkpoint);
+  Checkpoint checkpoint = with_repair_advice(path, flags.name, flags.side_files, open_checkpoint);
+  for (const std::string& note : checkpoint.notes) console.note(note);
   if (flags.quantize && quantize_matrices(checkpoint, *flags.quantize) == 0) {
     console.note(fmt::format("--quantize converted nothing: the model has no float matrix with rows that fit {} blocks",
                              format_info(*flags.quantize).name));
@@ -137,8 +149,8 @@ std::shared_ptr<Model> load_model(PlannedModel planned, const Progress& progress
   return model;
 }
 
-TextAssets open_text(const std::filesystem::path& path, const std::string& name) {
-  return with_repair_advice(path, name, open_text_assets);
+TextAssets open_text(const std::filesystem::path& path, const std::string& name, const SideFiles& side_files) {
+  return with_repair_advice(path, name, side_files, open_text_assets);
 }
 
 std::vector<WeightTotals> totals_by_format(const Checkpoint& checkpoint) {

@@ -20,15 +20,19 @@ struct ModelFlags {
   std::string name;
   std::optional<WeightFormat> quantize;
   ModelOptions options;
+  SideFiles side_files;
 };
 
 // The first argument, and -m.
 std::vector<Flag> model_name_flags(std::string& name);
 
-// --device, --device-profile, --cpu-isa, --quantize, -c and --memory.
+// --config and --tokenizer.
+std::vector<Flag> side_file_flags(SideFiles& files);
+
+// Those, with --device, --device-profile, --cpu-isa, --quantize, -c and --memory.
 std::vector<Flag> plan_flags(ModelFlags& flags);
 
-// Both of those, with -t, -b, -ctk, -ctv, --snapshots and -ngl.
+// All of those, with -t, -b, -ctk, -ctv, --snapshots and -ngl.
 std::vector<Flag> model_flags(ModelFlags& flags);
 
 // "f16" or "q8_0"
@@ -46,7 +50,7 @@ HubSettings download_settings();
 // Downloads the model if need be.
 std::filesystem::path locate_model(const std::string& name, ModelParts parts, Console& console);
 
-// Applies --quantize, and says which flags will have no effect.
+// Applies --quantize, and says what was repaired and which flags will have no effect.
 Checkpoint open_model(const std::filesystem::path& path, const ModelFlags& flags, Console& console);
 
 // Plans a model whose notes go to the console, which must outlive it.
@@ -56,7 +60,7 @@ PlannedModel plan_model(const Checkpoint& checkpoint, ModelOptions options, Cons
 std::shared_ptr<Model> load_model(PlannedModel planned, const Progress& progress, Console& console);
 
 // `name` is what the user called the model at `path`.
-TextAssets open_text(const std::filesystem::path& path, const std::string& name);
+TextAssets open_text(const std::filesystem::path& path, const std::string& name, const SideFiles& side_files);
 
 struct WeightTotals {
   WeightFormat format = WeightFormat::F32;

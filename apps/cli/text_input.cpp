@@ -52,12 +52,14 @@ std::vector<Flag> template_flags(TemplateFlags& flags) {
 void apply(const TemplateFlags& flags, std::string_view alternative, TextAssets& assets, ChatRequest& request) {
   if (flags.file) {
     assets.chat_templates = {{"default", read_text(*flags.file)}};
+    assets.chat.stock_template.clear();
     // Parsed here too, so that a syntax error names its file.
     with_subject(*flags.file, [&] { return ChatTemplate(assets.chat_templates, assets.special_tokens); });
   }
   if (assets.chat_templates.empty()) {
     fail("this model has no chat template. Use {}, or give one with --chat-template-file", alternative);
   }
+  if (!request.template_kwargs) request.template_kwargs = assets.chat.template_kwargs;
   if (flags.think) request.set_switch("enable_thinking", *flags.think == "on");
 }
 

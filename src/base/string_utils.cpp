@@ -25,6 +25,15 @@ std::string to_lower(std::string_view text) {
 
 bool equal_ignoring_case(std::string_view a, std::string_view b) { return to_lower(a) == to_lower(b); }
 
+std::string replaced(std::string_view text, std::string_view from, std::string_view to) {
+  std::string result;
+  for (size_t at = text.find(from); at != std::string_view::npos; at = text.find(from)) {
+    result.append(text.substr(0, at)).append(to);
+    text.remove_prefix(at + from.size());
+  }
+  return result.append(text);
+}
+
 std::string file_label(std::string_view text) {
   std::string label = to_lower(text);
   std::ranges::replace_if(label, [](char c) { return (c < 'a' || c > 'z') && (c < '0' || c > '9'); }, '-');

@@ -1,7 +1,9 @@
 #include "engine/planned_model.h"
 
 #include "backends/relay_executor.h"
+#include "base/cores.h"
 #include "base/string_utils.h"
+#include "formats/reader_support.h"
 #include "models/models.h"
 #include "plan/race.h"
 
@@ -40,15 +42,48 @@ PlanRequest within_reach_of_the_cpu(const Graph& graph, const Backend& cpu, Plan
   return request;
 }
 
+// More threads than cores would only wait for each other.
+ModelOptions with_preferences(ModelOptions options, const Preferences& preferences) {
+  if (options.context == 0) options.context = preferences.context;
+  if (options.threads == 0 && preferences.threads > 0) {
+    options.threads = std::min(preferences.threads, default_thread_count(allowed_cpus()));
+  }
+  return options;
+}
+
+// Null if the preference does not count, or cannot be met.
+std::unique_ptr<Backend> open_preferred(const Preferences& preferences, const ModelOptions& options,
+                                        DeviceRequest request) {
+  const bool is_users_choice = !options.device.empty() || options.gpu_layers || !options.device_profile.empty();
+  if (is_users_choice || preferences.device.empty() || preferences.device == "auto") return nullptr;
+  request.device = preferences.device;
+  if (request.device == "cpu") return open_backend(request);
+  try {
+    return open_backend(request);
+  } catch (const Error&) {
+    if (options.notify) {
+      options.notify(
+          fmt::format("the model's settings ask for the device {}, which is not here, so the fastest one is used",
+                      quote(request.device)));
+    }
+    return nullptr;
+  }
+}
+
 }  // namespace
 
-PlannedModel::PlannedModel(const Checkpoint& checkpoint, const ModelOptions& options)
-    : graph(record_graph(checkpoint, options)) {
-  const bool is_auto = equal_ignoring_case(options.device, "auto");
-  const bool wants_cpu = is_auto && options.gpu_layers == 0;
-  takes_the_faster = is_auto && !options.gpu_layers && options.device_profile.empty();
-  backend = open_backend({wants_cpu ? std::string_view("cpu") : options.device, options.cpu_isa, options.threads,
-                          &graph, options.notify, options.device_profile});
+PlannedModel::PlannedModel(const Checkpoint& checkpoint, const ModelOptions& given)
+    : graph(record_graph(checkpoint, given)) {
+  const ModelOptions options = with_preferences(given, checkpoint.preferences);
+  DeviceRequest device{options.device, options.cpu_isa, options.threads,
+                       &graph,         options.notify,  options.device_profile};
+  backend = open_preferred(checkpoint.preferences, options, device);
+  if (!backend) {
+    const bool is_auto = options.device.empty() || equal_ignoring_case(options.device, "auto");
+    if (is_auto) device.device = options.gpu_layers == 0 ? "cpu" : "auto";
+    takes_the_faster = is_auto && !options.gpu_layers && options.device_profile.empty();
+    backend = open_backend(device);
+  }
   start(checkpoint, options);
 }
 

@@ -10,10 +10,10 @@
 namespace tovrin {
 
 struct ModelOptions {
-  std::string device = "auto";
+  std::string device;    // empty for the one that the checkpoint prefers, or else "auto"
   std::string cpu_isa;   // the best instruction set to use; empty for all that the CPU has
-  size_t threads = 0;    // 0 for the cores that we may use
-  size_t context = 0;    // positions in each sequence; 0 for the trained context, or as much of it as fits
+  size_t threads = 0;    // 0 for the cores that we may use, or fewer if the checkpoint prefers
+  size_t context = 0;    // positions a sequence; 0 for the checkpoint's preference, or as much as was trained and fits
   size_t batch = 512;    // tokens in a step
   size_t outputs = 1;    // rows of logits in a step
   size_t sequences = 1;  // sessions at a time

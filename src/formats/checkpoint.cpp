@@ -8,6 +8,8 @@
 #include "formats/gguf/gguf_checkpoint.h"
 #include "formats/huggingface/folder_checkpoint.h"
 #include "formats/locate.h"
+#include "formats/mllm/reader.h"
+#include "formats/mnn/checkpoint.h"
 
 namespace tovrin {
 namespace {
@@ -20,10 +22,12 @@ bool needs_precision(std::string_view name) {
 
 }  // namespace
 
-Checkpoint open_checkpoint(const std::filesystem::path& path) {
-  const ModelLocation location = locate_model(path);
-  return location.kind == ModelLocation::Kind::Gguf ? open_gguf_checkpoint(location.path)
-                                                    : open_folder_checkpoint(location.path);
+Checkpoint open_checkpoint(const std::filesystem::path& path, const SideFiles& side_files) {
+  using enum ModelLocation::Kind;
+  const auto [kind, place] = locate_model(path, side_files);
+  if (kind == Mnn) return mnn::open_checkpoint(place);
+  if (kind == Mllm) return mllm::open_checkpoint(place, side_files);
+  return kind == Gguf ? open_gguf_checkpoint(place) : open_folder_checkpoint(place);
 }
 
 size_t quantize_matrices(Checkpoint& checkpoint, WeightFormat format) {

@@ -11,6 +11,7 @@
 #include "base/string_utils.h"
 #include "formats/gguf/shard_name.h"
 #include "formats/huggingface/folder_checkpoint.h"
+#include "formats/mnn/folder.h"
 
 namespace tovrin {
 namespace {
@@ -41,23 +42,43 @@ std::vector<fs::path> gguf_models(const std::vector<fs::path>& files) {
   return models;
 }
 
+// mllm's vocabularies have the same extension as its models.
+std::vector<fs::path> mllm_models(std::vector<fs::path> files) {
+  std::erase_if(files, [](const fs::path& file) {
+    const std::string name = to_lower(file.filename().string());
+    return !name.ends_with(".mllm") || name.starts_with("._") || name.ends_with("vocab.mllm");
+  });
+  return files;
+}
+
+const fs::path& only_model(const fs::path& folder, const std::vector<fs::path>& models, std::string_view kind) {
+  if (models.size() == 1) return models.front();
+  fail("{} holds {} {} models, such as {} and {}. Name the file that you want", folder.string(), models.size(), kind,
+       models[0].filename().string(), models[1].filename().string());
+}
+
+bool holds_safetensors(const std::vector<fs::path>& files) {
+  return std::ranges::any_of(files, [](const fs::path& file) { return file.extension() == ".safetensors"; });
+}
+
 ModelLocation locate_in_folder(const fs::path& folder) {
   const std::vector<fs::path> files = list_folder(folder);
   const std::vector<fs::path> models = gguf_models(files);
-  const bool has_safetensors =
-      std::ranges::any_of(files, [](const fs::path& file) { return file.extension() == ".safetensors"; });
+  const bool has_safetensors = holds_safetensors(files);
+  if (models.empty() && !has_safetensors) {
+    if (mnn::is_config(folder / "config.json")) return {ModelLocation::Kind::Mnn, folder / "config.json"};
+    const std::vector<fs::path> others = mllm_models(files);
+    if (!others.empty()) return {ModelLocation::Kind::Mllm, only_model(folder, others, "mllm")};
+  }
   const bool has_settings = path_exists(folder / "config.json") || path_exists(folder / "tokenizer.json");
 
   // Repositories of GGUF files often carry a config.json too.
   if (has_settings && (has_safetensors || models.empty())) return {ModelLocation::Kind::HuggingFaceFolder, folder};
   if (models.empty()) {
-    fail("{} holds no model: expected a .gguf file, or config.json with .safetensors files", folder.string());
+    fail("{} holds no model: expected a .gguf file, or config.json with .safetensors files or llm.mnn, or a .mllm file",
+         folder.string());
   }
-  if (models.size() > 1) {
-    fail("{} holds {} GGUF models, such as {} and {}. Name the file that you want", folder.string(), models.size(),
-         models[0].filename().string(), models[1].filename().string());
-  }
-  return locate_gguf(models.front());
+  return locate_gguf(only_model(folder, models, "GGUF"));
 }
 
 // A file may stand for its folder only if it is read with it. Otherwise another model would run than the one named.
@@ -70,17 +91,24 @@ bool belongs_to_model(const fs::path& name, const fs::path& folder) {
   return std::ranges::count(folder_weight_files(folder), folder / name) > 0;
 }
 
-}  // namespace
-
-ModelLocation locate_model(const fs::path& path) {
+ModelLocation locate_by_path(const fs::path& path) {
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
   if (error) fail("cannot read {}: {}", path.string(), error.message());
   if (fs::is_directory(status)) return locate_in_folder(path);
 
   const std::string extension = to_lower(path.extension().string());
-  if (extension != ".json" && extension != ".safetensors") return locate_gguf(path);
   const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
+  if (extension == ".mllm") return {ModelLocation::Kind::Mllm, path};
+  if (path.filename() == "llm.mnn" || path.filename() == "llm.mnn.weight" || path.filename() == "llm_config.json") {
+    return {ModelLocation::Kind::Mnn, folder / "config.json"};
+  }
+  if (extension == ".mnn") fail("{} is one part of an MNN model. Name the model's config.json", path.string());
+  if (extension != ".json" && extension != ".safetensors") return locate_gguf(path);
+  if (extension == ".json" && !holds_safetensors(list_folder(folder, error)) &&
+      mnn::is_config(folder / path.filename())) {
+    return {ModelLocation::Kind::Mnn, folder / path.filename()};
+  }
   if (!belongs_to_model(path.filename(), folder)) {
     fail(
         "{} would not be read: a folder's model is config.json and tokenizer.json, with model.safetensors or else the "
@@ -88,6 +116,29 @@ ModelLocation locate_model(const fs::path& path) {
         path.string());
   }
   return {ModelLocation::Kind::HuggingFaceFolder, folder};
+}
+
+}  // namespace
+
+ModelLocation locate_model(const fs::path& path, const SideFiles& side_files) {
+  ModelLocation location = locate_by_path(path);
+  if (location.kind != ModelLocation::Kind::Mllm && !(side_files.config.empty() && side_files.tokenizer.empty())) {
+    fail("--config and --tokenizer are for .mllm files, and {} has its own", path.string());
+  }
+  return location;
+}
+
+// In the hub's cache a folder is models--ORG--NAME/snapshots/COMMIT.
+std::string folder_name(const fs::path& folder) {
+  std::error_code ignored;
+  const fs::path full = fs::canonical(folder, ignored);
+  std::string repository = full.parent_path().parent_path().filename().string();
+  if (full.parent_path().filename() != "snapshots" || !repository.starts_with("models--")) {
+    return full.filename().string();
+  }
+  repository.erase(0, std::string_view("models--").size());
+  if (const size_t dashes = repository.find("--"); dashes != std::string::npos) repository.replace(dashes, 2, "/");
+  return repository;
 }
 
 bool path_exists(const fs::path& path) {

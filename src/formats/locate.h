@@ -6,19 +6,25 @@
 #include <vector>
 
 #include "base/file.h"
+#include "formats/checkpoint.h"
 
 namespace tovrin {
 
 struct ModelLocation {
-  enum class Kind : uint8_t { Gguf, HuggingFaceFolder };
+  enum class Kind : uint8_t { Gguf, HuggingFaceFolder, Mnn, Mllm };
 
   Kind kind;
-  std::filesystem::path path;  // the GGUF file (the first shard of a split one), or the folder
+  std::filesystem::path path;  // the file (a split one's first shard), the folder, or an MNN model's config.json
 };
 
 // Takes a GGUF file or any shard of one, a folder that holds one GGUF model, a Hugging Face folder, or a .json or
 // .safetensors file that is read with such a folder. A Hugging Face folder has config.json or tokenizer.json.
-ModelLocation locate_model(const std::filesystem::path& path);
+// Also an MNN folder, its config.json under any name or its llm.mnn, and a .mllm file or a folder that holds one.
+// Refuses side files for any model but the last.
+ModelLocation locate_model(const std::filesystem::path& path, const SideFiles& side_files = {});
+
+// For display.
+std::string folder_name(const std::filesystem::path& folder);
 
 // Unlike std::filesystem's own functions, this does not throw.
 bool path_exists(const std::filesystem::path& path);

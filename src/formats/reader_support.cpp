@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "base/error.h"
 #include "formats/model_limits.h"
@@ -64,6 +65,16 @@ void scale_linearly(RopeSettings& rope, float factor) {
   if (factor == 1) return;
   rope.divisors.resize(rope.width / 2, 1);
   for (float& divisor : rope.divisors) divisor *= factor;
+}
+
+void scale_like_llama3(RopeSettings& rope, const Llama3Scaling& scaling) {
+  const auto [factor, low, high, original_context] = scaling;
+  for (size_t i = 0; i < rope.width / 2; ++i) {
+    const double frequency = std::pow(rope.base, -2 * static_cast<double>(i) / static_cast<double>(rope.width));
+    const double turns = static_cast<double>(original_context) * frequency / (2 * std::numbers::pi);
+    const double kept = turns <= low ? 0 : turns >= high ? 1 : (turns - low) / (high - low);
+    rope.divisors.push_back(static_cast<float>(1 / ((1 - kept) / factor + kept)));
+  }
 }
 
 float yarn_magnitude(double factor, double weight) {

@@ -27,6 +27,14 @@ float positive_float(std::string_view key, double value);
 // Divides every frequency by `factor`.
 void scale_linearly(RopeSettings& rope, float factor);
 
+// Waves shorter than the original context over `high` stay, those longer than it over `low` stretch by the whole
+// factor, and those in between blend.
+struct Llama3Scaling {
+  double factor, low, high;
+  size_t original_context;
+};
+void scale_like_llama3(RopeSettings& rope, const Llama3Scaling& scaling);
+
 // YaRN's attention factor, 1 + 0.1 weight ln(factor).
 float yarn_magnitude(double factor, double weight = 1);
 

@@ -10,23 +10,31 @@
 
 namespace tovrin {
 
-Tensor stored_tensor(std::string name, WeightFormat format, uint64_t rows, uint64_t columns,
-                     std::shared_ptr<const File> file, uint64_t offset) {
-  const FormatInfo& info = format_info(format);
+void check_shape(std::string_view name, uint64_t rows, uint64_t columns) {
   if (rows == 0 || rows > kMaxRows || columns == 0 || columns > kMaxWidth) {
     fail("tensor {} has the shape [{}, {}], but rows must number 1 to {} and columns 1 to {}", name, rows, columns,
          kMaxRows, kMaxWidth);
   }
+}
+
+void check_extent(std::string_view name, const File& file, uint64_t offset, uint64_t bytes) {
+  const uint64_t end = checked_add(offset, bytes);
+  if (end <= file.size()) return;
+  throw TruncatedFile(
+      fmt::format("the file is truncated: it has {} bytes, but tensor {} ends at byte {}. Download it again",
+                  file.size(), name, end));
+}
+
+Tensor stored_tensor(std::string name, WeightFormat format, uint64_t rows, uint64_t columns,
+                     std::shared_ptr<const File> file, uint64_t offset) {
+  const FormatInfo& info = format_info(format);
+  check_shape(name, rows, columns);
   if (columns % info.block_weights != 0) {
     fail("tensor {} has {} columns, but {} needs a multiple of {}. The file is damaged: download it again", name,
          columns, info.name, info.block_weights);
   }
   const size_t row_bytes = info.row_bytes(columns);
-  const uint64_t end = checked_add(offset, rows * row_bytes);
-  if (end > file->size()) {
-    fail("the file is truncated: it has {} bytes, but tensor {} ends at byte {}. Download it again", file->size(), name,
-         end);
-  }
+  check_extent(name, *file, offset, rows * row_bytes);
   return {std::move(name), format, rows, columns,
           [file = std::move(file), offset, rows, row_bytes](size_t first_row, size_t count, std::byte* out) {
             TOVRIN_ASSERT(first_row <= rows && count <= rows - first_row);

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "base/file.h"
 #include "quant/format.h"
 
@@ -28,6 +29,16 @@ struct Tensor {
   size_t row_bytes() const { return format_info(format).row_bytes(columns); }
   size_t bytes() const { return rows * row_bytes(); }
 };
+
+// What check_extent throws, so that a reader of several files can name the right one.
+class TruncatedFile : public Error {
+ public:
+  using Error::Error;
+};
+
+// These throw unless a tensor's shape is within the limits, and unless its file holds `bytes` from `offset`.
+void check_shape(std::string_view name, uint64_t rows, uint64_t columns);
+void check_extent(std::string_view name, const File& file, uint64_t offset, uint64_t bytes);
 
 // A tensor whose rows lie one after another from `offset`. Throws unless its shape is within the limits, its rows are
 // whole blocks, and the file holds all of it.

@@ -7,6 +7,8 @@
 #include "formats/gguf/gguf_text.h"
 #include "formats/huggingface/folder_text.h"
 #include "formats/locate.h"
+#include "formats/mllm/reader.h"
+#include "formats/mnn/text.h"
 #include "formats/text_source.h"
 #include "text/tokenizer/token_kind.h"
 #include "text/tokenizer/tokenizer.h"
@@ -59,11 +61,16 @@ void make_special(std::set<Token> tokens, TokenizerSpec& spec) {
 
 }  // namespace
 
-TextAssets open_text_assets(const std::filesystem::path& path) {
-  const ModelLocation location = locate_model(path);
-  TextSource source =
-      location.kind == ModelLocation::Kind::Gguf ? read_gguf_text(location.path) : read_folder_text(location.path);
+TextSource read_text_source(const std::filesystem::path& path, const SideFiles& side_files) {
+  using enum ModelLocation::Kind;
+  const auto [kind, place] = locate_model(path, side_files);
+  if (kind == Mnn) return mnn::read_text(place);
+  if (kind == Mllm) return mllm::read_text(place, side_files);
+  return kind == Gguf ? read_gguf_text(place) : read_folder_text(place);
+}
 
+TextAssets open_text_assets(const std::filesystem::path& path, const SideFiles& side_files) {
+  TextSource source = read_text_source(path, side_files);
   const std::set<Token> stop_tokens = stop_tokens_of(source);
   make_special(stop_tokens, source.tokenizer);
   if (source.tokenizer.bos) make_special({*source.tokenizer.bos}, source.tokenizer);
@@ -74,6 +81,8 @@ TextAssets open_text_assets(const std::filesystem::path& path) {
       .special_tokens = std::move(source.special_tokens),
       .stop_tokens = {stop_tokens.begin(), stop_tokens.end()},
       .sampler = source.sampler,
+      .chat = std::move(source.chat),
+      .notes = std::move(source.notes),
   };
 }
 

@@ -24,6 +24,16 @@ SamplerSettings read_sampler(const SamplerKeys& keys,
   return sampler;
 }
 
+std::vector<Merge> merges_that_make_tokens(const StringList& parts, const Vocabulary& vocabulary) {
+  const std::vector<std::optional<Token>> joined = vocabulary.find_joined_pairs(parts);
+  std::vector<Merge> merges;
+  merges.reserve(joined.size());
+  for (size_t rank = 0; rank < joined.size(); ++rank) {
+    if (joined[rank]) merges.push_back({*joined[rank], static_cast<uint32_t>(parts[2 * rank].size())});
+  }
+  return merges;
+}
+
 void fail_unsupported_tokenizer(std::string_view key, std::string_view name) {
   fail("{} is {}, which Tovrin's tokenizer does not support. Choose another model", key, quote(name));
 }

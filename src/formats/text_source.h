@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "formats/checkpoint.h"
 #include "sampling/settings.h"
 #include "text/tokenizer/spec.h"
 
@@ -26,7 +27,12 @@ struct TextSource {
   std::map<std::string, std::string> special_tokens;
   std::vector<int64_t> end_tokens;  // in any order, and perhaps repeated or outside the vocabulary
   SamplerSettings sampler = kDefaultSampler;
+  ChatDefaults chat;
+  std::vector<std::string> notes;
 };
+
+// Takes the paths that open_text_assets() does.
+TextSource read_text_source(const std::filesystem::path& path, const SideFiles& side_files = {});
 
 // A format's names for the sampler's settings.
 struct SamplerKeys {
@@ -37,6 +43,10 @@ struct SamplerKeys {
 // yet override a bad value.
 SamplerSettings read_sampler(const SamplerKeys& keys,
                              const std::function<std::optional<double>(std::string_view)>& find);
+
+// `parts` is left, right, left, right. A merge whose result is no token can never apply, and converters leave such
+// merges behind when they respell added tokens.
+std::vector<Merge> merges_that_make_tokens(const StringList& parts, const Vocabulary& vocabulary);
 
 // Refuses a kind of tokenizer, or a part of one, by its name.
 [[noreturn]] void fail_unsupported_tokenizer(std::string_view key, std::string_view name);

@@ -1,11 +1,12 @@
 """The program on an OpenCL device. ./dev leaves it only PoCL."""
 
 import json
+import shutil
 import subprocess
 
 import numpy as np
 import pytest
-from twins import SMALL, rms
+from twins import MLLM, MLLM_PROMPT, SMALL, reported_mllm_folder, rms
 
 TOKENS = ",".join(map(str, range(1, 14)))  # in steps of 12 and 1
 
@@ -33,6 +34,22 @@ def test_the_model_that_printed_unk_on_an_adreno(tovrin, tinyllama, logits, prof
     assert rms(logits(tinyllama, "opencl", *flags) - expected) < 0.05 * rms(expected)
     plan = json.loads(tovrin("inspect", tinyllama, "--json", "--device", "opencl", *flags).stdout)["plan"]
     assert (plan["device"], "host" in plan) == ("opencl", False)
+
+
+@pytest.mark.parametrize("corrupt", [False, True])
+def test_mllms_own_files_on_an_adreno(tovrin, tmp_path, corrupt):
+    model, flags = reported_mllm_folder(tmp_path, corrupt), ["--device", "opencl", "--device-profile", "adreno840"]
+    result = tovrin("logits", model, "--tokens", MLLM_PROMPT, "-b", 29, "-o", tmp_path / "out", *flags, timeout=900)
+    assert ["repaired" in line for line in result.stderr.splitlines() if not line.endswith("%")] == [True] * corrupt
+    expected = np.load(MLLM / "tinyllama.npy")
+    assert rms(np.load(tmp_path / "out")[-1] - expected) < 0.05 * rms(expected)
+
+
+def test_an_mnn_config_chooses_the_device(tovrin, tmp_path):
+    folder = shutil.copytree(MLLM.with_name("mnn") / "qwen3-3.6.1", tmp_path / "mnn")
+    (folder / "config.json").write_text('{"backend_type": "opencl", "thread_num": 68}')
+    result = tovrin("inspect", folder, "--json")
+    assert (json.loads(result.stdout)["plan"]["device"], result.stderr) == ("opencl", "")
 
 
 def test_a_caller_may_return_from_main_without_closing_anything(tovrin, tinyllama):

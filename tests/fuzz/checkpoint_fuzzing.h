@@ -21,6 +21,8 @@ class FuzzFolder {
     std::filesystem::remove_all(path_, ignored);
   }
 
+  const std::filesystem::path& path() const { return path_; }
+
   void write(std::string_view name, std::string_view bytes) const {
     std::filesystem::remove(path_ / name);  // ext4 flushes a file that is overwritten
     std::ofstream(path_ / name, std::ios::binary) << bytes;

@@ -1,5 +1,6 @@
 #include "cli/commands/runner.h"
 #include "cli/values.h"
+#include "formats/locate.h"
 
 namespace tovrin::cli {
 namespace {
@@ -21,8 +22,31 @@ void answer_one(const RunFlags& flags, Console& console) {
   if (runner.reply_and_report(prompt).finish_reason == FinishReason::kCancelled) throw Cancelled();
 }
 
-void run(const RunFlags& flags, Console& console) {
+// MNN's llm_demo takes: config.json [prompt.txt [most tokens [anything, which turns thinking off]]].
+void take_llm_demo_arguments(RunFlags& flags) {
+  const std::vector<std::string>& arguments = flags.more_arguments;
+  const std::string& model = flags.model.name;
+  const bool is_mnn =
+      path_exists(model) ? tovrin::locate_model(model).kind == ModelLocation::Kind::Mnn : model.ends_with(".json");
+  if (!is_mnn) throw UsageError(fmt::format("'{}' was not expected. A prompt goes after -p, in quotes", arguments[0]));
+  if (!path_exists(arguments[0]) && arguments[0] != "-") {
+    throw UsageError(
+        fmt::format("there is no file of prompts named '{}'. A prompt goes after -p, in quotes", arguments[0]));
+  }
+  if (flags.prompts) throw UsageError("give only one file of prompts");
+  flags.prompts = arguments[0];
+  flags.like_llm_demo = true;
+  try {
+    if (arguments.size() > 1 && !flags.max_tokens && arguments[1] != "-1") flags.max_tokens = parse_limit(arguments[1]);
+  } catch (const Error& error) {
+    throw UsageError(fmt::format("the third argument is the most tokens in a reply: {}", error.what()));
+  }
+  if (arguments.size() > 2 && !flags.chat.think) flags.chat.think = "off";
+}
+
+void run(RunFlags& flags, Console& console) {
   require_model_name(flags.model.name);
+  if (!flags.more_arguments.empty()) take_llm_demo_arguments(flags);
   const int sources = flags.prompt.has_value() + flags.file.has_value() + flags.prompts.has_value();
   if (sources > 1) throw UsageError("give only one of -p, -f and --prompts");
   if (flags.format && !flags.prompts) throw UsageError("-o goes with --prompts");
@@ -31,6 +55,7 @@ void run(const RunFlags& flags, Console& console) {
   }
   if (sources == 0 && is_terminal(Stream::kInput)) {
     if (flags.raw) throw UsageError("--raw needs a prompt, from -p, -f or a pipe");
+    flags.is_chat = true;
     return chat(flags, console);
   }
   if (flags.prompts) {
@@ -70,7 +95,7 @@ std::vector<Flag> generation_flags(RunFlags& flags) {
   };
   return {
       {"-n,--predict,--n-predict", "N", "The most tokens in a reply; by default, until the context is full",
-       [&generation](const std::string& value) { generation.max_tokens = parse_limit(value); }},
+       [&flags](const std::string& value) { flags.max_tokens = parse_limit(value); }},
       {"--temp,--temperature", "X", "0 always takes the likeliest token",
        change_sampler(flags, &Settings::temperature, parse_number)},
       {"--top-k", "N", "Keep the N likeliest tokens; 0 is off", change_sampler(flags, &Settings::top_k, parse_limit)},
@@ -78,6 +103,9 @@ std::vector<Flag> generation_flags(RunFlags& flags) {
        change_sampler(flags, &Settings::top_p, parse_number)},
       {"--min-p", "X", "Keep tokens at least X times as likely as the best; 0 is off",
        change_sampler(flags, &Settings::min_p, parse_number)},
+      {"--typical,--typical-p", "X", "Keep the least unusual tokens that add up to X; 1 is off",
+       change_sampler(flags, &Settings::typical_p, parse_number)},
+      {"--tfs", "X", "Tail-free sampling; 1 is off", change_sampler(flags, &Settings::tail_free, parse_number)},
       {"--repeat-penalty", "X", "Above 1, discourages tokens that have occurred",
        change_sampler(flags, &Settings::repeat_penalty, parse_number)},
       {"--repeat-last-n", "N", "How far back that looks; by default, all the way",
@@ -102,7 +130,11 @@ Command run_command() {
   const auto flags = std::make_shared<RunFlags>();
   Command command{"run", "Chat with a model, or answer prompts", model_flags(flags->model),
                   [flags](Console& console) { run(*flags, console); }};
+  const auto add_argument = [flags](const std::string& value) { flags->more_arguments.push_back(value); };
   command.add({
+      {"PROMPTS", "", "After an MNN model, as in llm_demo: a file with a prompt on each line", add_argument},
+      {"TOKENS", "", "After that: the most tokens in a reply", add_argument},
+      {"NO_THINKING", "", "After that: any word, for --think off", add_argument},
       {"-p,--prompt", "TEXT", "Print one reply to this", store_text(flags->prompt)},
       {"-f,--file", "FILE", "The same, with the prompt in a file", store(flags->file)},
       {"--prompts", "FILE", "Answer each line on its own, and report on the replies", store(flags->prompts)},

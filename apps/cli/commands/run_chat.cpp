@@ -72,7 +72,7 @@ void obey(std::string_view command, LineEditor& editor, Runner& runner, Console&
   Prompter& prompter = runner.prompter();
   if (command == "/help" || command == "/?") {
     console.note(kHelp);
-  } else if (command == "/clear") {
+  } else if (command == "/clear" || command == "/reset") {
     prompter.conversation->clear();
     console.note("started a new chat");
   } else if (first_word(command) == "/edit") {

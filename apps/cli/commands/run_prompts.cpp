@@ -16,12 +16,13 @@ struct Line {
 };
 
 // Spaces at the ends of a line count only in a raw prompt.
-std::vector<Line> read_prompts(const std::string& path, bool raw) {
+std::vector<Line> read_prompts(const std::string& path, bool raw, bool has_comments) {
   std::istringstream text(read_text(path));
   std::vector<Line> lines;
   size_t number = 0;
   for (std::string line; std::getline(text, line);) {
     ++number;
+    if (has_comments && line.starts_with('#')) continue;
     if (!trimmed(line).empty()) lines.push_back({number, raw ? line : std::string(trimmed(line))});
   }
   if (lines.empty()) fail("{} holds no prompts. Write one on each line", path);
@@ -47,14 +48,20 @@ class Summary {
  public:
   void add(const Reply& reply, double milliseconds) {
     latencies_.push_back(milliseconds);
+    total_.reused_tokens += reply.reused_tokens;
+    total_.processed_tokens += reply.processed_tokens;
+    total_.generated_tokens += reply.generated_tokens;
+    total_.prompt_seconds += reply.prompt_seconds;
+    total_.generation_seconds += reply.generation_seconds;
     if (trimmed(reply.text).empty()) ++empty_;
     if (reply.finish_reason == FinishReason::kLoop) ++looped_;
     if (reply.finish_reason == FinishReason::kLength) ++limited_;
   }
 
-  void report(Console& console) {
+  void report(Console& console, bool with_speeds) {
     if (latencies_.empty()) return;
     std::ranges::sort(latencies_);
+    if (with_speeds) console.note(speed_line(total_, latencies_.size()));
     console.note(fmt::format(
         "replies: {}\nlatency: median {:.1f} ms, p95 {:.1f} ms\nempty: {}, looped: {}, hit the limit: {}",
         latencies_.size(), percentile(0.5), percentile(0.95), share(empty_), share(looped_), share(limited_)));
@@ -75,6 +82,7 @@ class Summary {
   }
 
   std::vector<double> latencies_;
+  Reply total_;
   size_t empty_ = 0;
   size_t looped_ = 0;
   size_t limited_ = 0;
@@ -95,7 +103,7 @@ std::string json_line(const Line& line, const Reply& reply, double milliseconds)
 }  // namespace
 
 void answer_prompts(const RunFlags& flags, Console& console) {
-  const std::vector<Line> lines = read_prompts(*flags.prompts, flags.raw);
+  const std::vector<Line> lines = read_prompts(*flags.prompts, flags.raw, flags.like_llm_demo);
   size_t shared_tokens = 0;
   Runner runner(flags, console, [&](const Prompter& prompter, size_t context) {
     shared_tokens = check_prompts(*flags.prompts, lines, prompter, context);
@@ -104,20 +112,20 @@ void answer_prompts(const RunFlags& flags, Console& console) {
   const bool as_json = flags.format == "jsonl";
   Summary summary;
   for (const Line& line : lines) {
-    if (!as_json) console.print(fmt::format("> {}\n", line.text));
+    if (!as_json && !flags.like_llm_demo) console.print(fmt::format("> {}\n", line.text));
     const auto start = std::chrono::steady_clock::now();
     Prompt prompt = runner.prompter().prompt_for(line.text);
     prompt.shared_tokens = shared_tokens;
     const Reply reply = runner.reply(prompt, !as_json);
     const std::chrono::duration<double, std::milli> latency = std::chrono::steady_clock::now() - start;
-    console.print(as_json ? json_line(line, reply, latency.count()) : "\n\n");
+    console.print(as_json ? json_line(line, reply, latency.count()) : flags.like_llm_demo ? "\n" : "\n\n");
     if (reply.finish_reason == FinishReason::kCancelled) {
-      summary.report(console);
+      summary.report(console, flags.like_llm_demo);
       throw Cancelled();
     }
     summary.add(reply, latency.count());
   }
-  summary.report(console);
+  summary.report(console, flags.like_llm_demo);
 }
 
 }  // namespace tovrin::cli

@@ -9,14 +9,21 @@ namespace tovrin::cli {
 namespace {
 
 Prompter open_prompter(const std::filesystem::path& path, const RunFlags& flags) {
-  Prompter prompter{open_text(path, flags.model.name), flags.generation};
+  constexpr size_t kLlmDemoTokens = 512;
+  Prompter prompter{open_text(path, flags.model.name, flags.model.side_files), flags.generation};
+  const ChatDefaults& defaults = prompter.assets.chat;
+  prompter.settings.max_tokens =
+      flags.max_tokens.value_or(defaults.max_tokens.value_or(flags.like_llm_demo ? kLlmDemoTokens : SIZE_MAX));
   prompter.settings.sampler = prompter.assets.sampler;
   for (const auto& change : flags.sampler_changes) change(prompter.settings.sampler);
   with_subject("the model's generation settings, which flags can override",
                [&] { validate(prompter.settings.sampler); });
-  if (!flags.raw) {
+  const bool asks_for_template = flags.is_chat || flags.system || flags.chat.file || flags.chat.think;
+  if (!flags.raw && (defaults.uses_template || asks_for_template)) {
     ChatRequest opening;
-    if (flags.system) opening.messages.push_back({"system", *flags.system});
+    if (flags.system || !defaults.system_message.empty()) {
+      opening.messages.push_back({"system", flags.system.value_or(defaults.system_message)});
+    }
     apply(flags.chat, "--raw to continue plain text", prompter.assets, opening);
     prompter.conversation.emplace(prompter.assets, std::move(opening));
   }
@@ -32,8 +39,9 @@ void check_vocabulary(const Tokenizer& tokenizer, const Checkpoint& checkpoint) 
     return;
   fail("{}: the tokenizer has {} tokens and the weights have {}, so they come from different models. {}",
        checkpoint.path.string(), tokenizer.size(), rows,
-       checkpoint.container == "GGUF" ? "Convert the model again, with its own tokenizer"
-                                      : "Take tokenizer.json from the same repository as the weights");
+       checkpoint.container == "GGUF"  ? "Convert the model again, with its own tokenizer"
+       : checkpoint.container == "MNN" ? "Take the tokenizer from the same export as the weights"
+                                       : "Take tokenizer.json from the same repository as the weights");
 }
 
 bool has_thinking_switch(const TextAssets& assets) {
@@ -46,14 +54,14 @@ std::string rate(size_t tokens, double seconds) {
   return tokens > 0 && seconds > 0 ? fmt::format(", {:.1f} t/s", static_cast<double>(tokens) / seconds) : "";
 }
 
-std::string speed_line(const Reply& reply) {
-  const size_t decoded = std::max<size_t>(reply.generated_tokens, 1) - 1;  // the first token comes with the prompt
+}  // namespace
+
+std::string speed_line(const Reply& reply, size_t replies) {
+  const size_t decoded = std::max(reply.generated_tokens, replies) - replies;  // the first token comes with the prompt
   return fmt::format("prompt: {} reused, {} processed{} | reply: {} token{}{}", reply.reused_tokens,
                      reply.processed_tokens, rate(reply.processed_tokens, reply.prompt_seconds), reply.generated_tokens,
                      reply.generated_tokens == 1 ? "" : "s", rate(decoded, reply.generation_seconds));
 }
-
-}  // namespace
 
 Prompt Prompter::prompt_for(const std::string& text) const {
   if (conversation) return conversation->single_prompt(text);
@@ -81,6 +89,11 @@ Runner::Runner(const RunFlags& flags, Console& console, const Check& check) : co
   session_.emplace(load_model(std::move(planned), on_progress, console));
   if (pending.valid()) take_prompter();
   console.clear_progress();
+  for (const std::string& note : prompter_.assets.notes) console.note(note);
+  if (const std::string& family = prompter_.assets.chat.stock_template; prompter_.conversation && !family.empty()) {
+    console.note(fmt::format(
+        "the model's files hold no chat template, so {}'s is used. --chat-template-file gives another", family));
+  }
   if (flags.chat.think && !has_thinking_switch(prompter_.assets)) {
     console.note("--think has no effect: this model's chat template has no such switch");
   }

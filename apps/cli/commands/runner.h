@@ -18,6 +18,10 @@ struct RunFlags {
   TemplateFlags chat;
   std::optional<std::string> prompt, file, prompts, system, format;
   bool raw = false;
+  bool is_chat = false;
+  std::vector<std::string> more_arguments;  // after the model
+  bool like_llm_demo = false;               // `prompts` came as the second argument
+  std::optional<size_t> max_tokens;         // instead of the model's own limit
   GenerationSettings generation;
   std::vector<std::function<void(SamplerSettings&)>> sampler_changes;  // to the model's own settings
 };
@@ -26,7 +30,7 @@ struct RunFlags {
 struct Prompter {
   TextAssets assets;
   GenerationSettings settings;
-  std::optional<Conversation> conversation;  // none with --raw
+  std::optional<Conversation> conversation;  // none with --raw, or if the model's settings turn its template off
 
   Prompt prompt_for(const std::string& text) const;
 };
@@ -55,6 +59,9 @@ class Runner {
   Prompter prompter_;
   std::optional<Session> session_;
 };
+
+// "prompt: 0 reused, 12 processed, 300.0 t/s | reply: 5 tokens, 40.0 t/s", for the sum of so many replies.
+std::string speed_line(const Reply& reply, size_t replies = 1);
 
 void chat(const RunFlags& flags, Console& console);
 void answer_prompts(const RunFlags& flags, Console& console);

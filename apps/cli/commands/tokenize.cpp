@@ -14,11 +14,12 @@ struct TokenizeFlags {
   std::optional<std::string> prompt, file, messages;
   Tokenizer::Options options;
   TemplateFlags chat;
+  SideFiles side_files;
   bool print_text = false;
 };
 
 TextAssets open_assets(const TokenizeFlags& flags, Console& console) {
-  return open_text(locate_model(flags.model, ModelParts::kText, console), flags.model);
+  return open_text(locate_model(flags.model, ModelParts::kText, console), flags.model, flags.side_files);
 }
 
 void print_tokens(const std::vector<Token>& tokens, Console& console) {
@@ -70,6 +71,7 @@ Command tokenize_command() {
       {"--text", "", "Print the rendered chat instead of its ids", store(flags->print_text, true)},
   });
   command.add(template_flags(flags->chat));
+  command.add(side_file_flags(flags->side_files));
   return command;
 }
 

@@ -90,4 +90,12 @@ GgufPreTokenizer find_gguf_pre_tokenizer(std::string_view name) {
   fail_unsupported_tokenizer("the pre-tokenizer tokenizer.ggml.pre", name);
 }
 
+void use_pre_tokenizer(const GgufPreTokenizer& pre_tokenizer, TokenizerSpec& spec) {
+  if (pre_tokenizer.nfc) spec.normalizer.emplace_back(UnicodeForm{});
+  for (const std::string_view pattern : pre_tokenizer.patterns)
+    spec.pre_tokenizer.emplace_back(Split{std::string(pattern)});
+  spec.pre_tokenizer.emplace_back(Respell::ByteLevel);
+  spec.bpe.ignore_merges = pre_tokenizer.ignore_merges;
+}
+
 }  // namespace tovrin

@@ -3,6 +3,8 @@
 #include <string_view>
 #include <vector>
 
+#include "text/tokenizer/spec.h"
+
 namespace tovrin {
 
 // A GGUF file holds only the name of its byte-level pre-tokenizer. This is what the name stands for.
@@ -15,5 +17,8 @@ struct GgufPreTokenizer {
 
 // `name` is the value of tokenizer.ggml.pre. Throws if it is unknown.
 GgufPreTokenizer find_gguf_pre_tokenizer(std::string_view name);
+
+// Gives `spec` its normalizer and its steps.
+void use_pre_tokenizer(const GgufPreTokenizer& pre_tokenizer, TokenizerSpec& spec);
 
 }  // namespace tovrin

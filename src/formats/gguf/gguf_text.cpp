@@ -48,7 +48,6 @@ void read_vocabulary(const GgufFile& file, bool metaspace_runs, TokenizerSpec& s
   spec.vocabulary = Vocabulary(std::move(list));
 }
 
-// A merge whose result is no token can never apply. Converters leave such merges behind when they respell added tokens.
 void read_merges(const GgufFile& file, TokenizerSpec& spec) {
   StringList parts;
   for (const std::string_view merge : file.get<std::vector<std::string>>("tokenizer.ggml.merges")) {
@@ -59,11 +58,7 @@ void read_merges(const GgufFile& file, TokenizerSpec& spec) {
     parts.push_back(merge.substr(0, space));
     parts.push_back(merge.substr(space + 1));
   }
-  const std::vector<std::optional<Token>> joined = spec.vocabulary.find_joined_pairs(parts);
-  spec.bpe.merges.reserve(joined.size());
-  for (size_t rank = 0; rank < joined.size(); ++rank) {
-    if (joined[rank]) spec.bpe.merges.push_back({*joined[rank], static_cast<uint32_t>(parts[2 * rank].size())});
-  }
+  spec.bpe.merges = merges_that_make_tokens(parts, spec.vocabulary);
 }
 
 // What holds where the file has no key to say otherwise.
@@ -102,11 +97,7 @@ Defaults read_byte_level(const GgufFile& file, TokenizerSpec& spec) {
   const GgufPreTokenizer pre_tokenizer = find_gguf_pre_tokenizer(*name);
   read_vocabulary(file, false, spec);
   read_merges(file, spec);
-  if (pre_tokenizer.nfc) spec.normalizer.emplace_back(UnicodeForm{});
-  for (const std::string_view pattern : pre_tokenizer.patterns)
-    spec.pre_tokenizer.emplace_back(Split{std::string(pattern)});
-  spec.pre_tokenizer.emplace_back(Respell::ByteLevel);
-  spec.bpe.ignore_merges = pre_tokenizer.ignore_merges;
+  use_pre_tokenizer(pre_tokenizer, spec);
   return {.adds_bos = pre_tokenizer.adds_bos};
 }
 

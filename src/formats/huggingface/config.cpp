@@ -161,8 +161,8 @@ std::vector<bool> read_recurrence(const JsonField& config, size_t layers) {
 
 }  // namespace
 
-FolderConfig read_folder_config(const JsonField& root) {
-  const std::string type = root["model_type"].text();
+FolderConfig read_folder_config(const JsonField& root, std::string_view assumed_type) {
+  const std::string type = assumed_type.empty() ? root["model_type"].text() : root["model_type"].text(assumed_type);
   const Family& family = find_family(type);
   const bool is_gemma = family.architecture == "gemma3";
   const JsonField config = is_multimodal(type) ? root["text_config"] : root;

@@ -11,6 +11,7 @@ struct FolderConfig {
 };
 
 // What a config.json says, with transformers' defaults. Refuses what is not a supported language model.
-FolderConfig read_folder_config(const JsonField& json);
+// `assumed_type` stands in for a missing model_type.
+FolderConfig read_folder_config(const JsonField& json, std::string_view assumed_type = "");
 
 }  // namespace tovrin

@@ -1,7 +1,6 @@
 #include "formats/huggingface/folder_checkpoint.h"
 
 #include <set>
-#include <system_error>
 #include <utility>
 
 #include "base/error.h"
@@ -16,9 +15,6 @@ namespace tovrin {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::string_view kEmbedding = "token_embd.weight";
-constexpr std::string_view kHead = "output.weight";
 
 std::set<std::string> shard_names(const JsonField& weight_map) {
   std::set<std::string> names;
@@ -43,39 +39,6 @@ std::vector<fs::path> listed_shards(const fs::path& index_path) {
     if (!path_exists(shards.back())) fail_missing_shard(shards.back());
   }
   return shards;
-}
-
-// Judges by a sample of rows, since opening must not read whole matrices. Training changes every row of a head.
-bool looks_the_same(const Tensor& a, const Tensor& b) {
-  constexpr size_t kSamples = 16;
-  if (a.rows != b.rows || a.columns != b.columns) return false;
-  for (size_t sample = 0; sample < kSamples; ++sample) {
-    const size_t row = (a.rows - 1) * sample / (kSamples - 1);
-    if (read_floats(row_range(a, row, 1)) != read_floats(row_range(b, row, 1))) return false;
-  }
-  return true;
-}
-
-// A tied matrix may be saved under either name or both. As in transformers, two that differ are not tied after all.
-void tie_head(TensorMap& tensors) {
-  const auto head = tensors.find(kHead);
-  if (head == tensors.end()) return;
-  const auto [embedding, was_missing] = tensors.emplace(kEmbedding, head->second);
-  embedding->second.name = kEmbedding;
-  if (was_missing || looks_the_same(embedding->second, head->second)) tensors.erase(head);
-}
-
-// In the hub's cache a folder is models--ORG--NAME/snapshots/COMMIT.
-std::string display_name(const fs::path& folder) {
-  std::error_code ignored;
-  const fs::path full = fs::canonical(folder, ignored);
-  std::string repository = full.parent_path().parent_path().filename().string();
-  if (full.parent_path().filename() != "snapshots" || !repository.starts_with("models--")) {
-    return full.filename().string();
-  }
-  repository.erase(0, std::string_view("models--").size());
-  if (const size_t dashes = repository.find("--"); dashes != std::string::npos) repository.replace(dashes, 2, "/");
-  return repository;
 }
 
 }  // namespace
@@ -114,21 +77,16 @@ Checkpoint open_folder_checkpoint(const fs::path& folder) {
   const JsonDocument document = read_json_document(config_path);
   FolderConfig config = with_subject(config_path.string(), [&] { return read_folder_config(document.root()); });
 
-  Checkpoint checkpoint{folder, "safetensors", display_name(folder), std::move(config.settings)};
+  Checkpoint checkpoint{folder, "safetensors", folder_name(folder), std::move(config.settings)};
   for (const fs::path& path : folder_weight_files(folder)) {
     const SafetensorsFile file(path);
     checkpoint.files.push_back(file.stamp());
     with_subject(path.string(), [&] { add_folder_tensors(file, checkpoint.settings, checkpoint.tensors); });
   }
-  with_subject(folder.string(), [&] { arrange_folder_tensors(checkpoint.settings, checkpoint.tensors); });
-  if (config.tied_head) {
-    tie_head(checkpoint.tensors);
-  } else if (!checkpoint.tensors.contains(kHead)) {
-    fail(
-        "{}: lm_head.weight is missing, and config.json does not tie it to the embedding. Choose a model that "
-        "generates text",
-        folder.string());
-  }
+  with_subject(folder.string(), [&] {
+    arrange_folder_tensors(checkpoint.settings, checkpoint.tensors);
+    settle_head(config.tied_head, checkpoint.tensors);
+  });
   return checkpoint;
 }
 

@@ -12,6 +12,9 @@
 namespace tovrin {
 namespace {
 
+constexpr std::string_view kEmbedding = "token_embd.weight";
+constexpr std::string_view kHead = "output.weight";
+
 // Some families store a norm's gain less one, and a delta net's rate of decay as a logarithm. The results are F32,
 // since 1 + w would lose most of w's bits in a 16-bit format.
 Tensor ready_to_use(const Tensor& stored, std::string_view architecture) {
@@ -85,20 +88,55 @@ void deal_value_heads(const DeltaNetSettings& net, size_t layer, TensorMap& tens
   deal_columns("ssm_out.weight", net.value_dim);
 }
 
+// Judges by a sample of rows, since opening must not read whole matrices. Training changes every row of a head.
+bool looks_the_same(const Tensor& a, const Tensor& b) {
+  constexpr size_t kSamples = 16;
+  if (a.rows != b.rows || a.columns != b.columns) return false;
+  for (size_t sample = 0; sample < kSamples; ++sample) {
+    const size_t row = (a.rows - 1) * sample / (kSamples - 1);
+    if (read_floats(row_range(a, row, 1)) != read_floats(row_range(b, row, 1))) return false;
+  }
+  return true;
+}
+
+// A tied matrix may be saved under either name or both. As in transformers, two that differ are not tied after all.
+void tie_head(TensorMap& tensors) {
+  const auto head = tensors.find(kHead);
+  if (head == tensors.end()) return;
+  const auto [embedding, was_missing] = tensors.emplace(kEmbedding, head->second);
+  embedding->second.name = kEmbedding;
+  if (was_missing || looks_the_same(embedding->second, head->second)) tensors.erase(head);
+}
+
 }  // namespace
+
+void add_saved_tensor(std::string_view saved_name, const ModelSettings& settings, TensorMap& tensors,
+                      const std::function<Tensor(std::string_view name)>& open) {
+  const std::optional<std::string> name = gguf_tensor_name(saved_name, settings.architecture);
+  if (!name) return;
+  Tensor tensor = open(*name);
+  tensor.name = *name;
+  if (!tensors.emplace(*name, ready_to_use(tensor, settings.architecture)).second) {
+    fail("tensor {} occurs twice in the model. Download it again", saved_name);
+  }
+  if (tensors.size() > kMaxTensors) fail("the model has more than {} tensors", kMaxTensors);
+}
 
 void add_folder_tensors(const SafetensorsFile& file, const ModelSettings& settings, TensorMap& tensors) {
   for (const SafetensorsFile::Entry& entry : file.entries()) {
-    const std::optional<std::string> name = gguf_tensor_name(entry.name, settings.architecture);
-    if (!name) continue;
-    const bool may_have_depth = name->ends_with("_exps.weight") || name->ends_with("conv1d.weight");
-    Tensor tensor = file.tensor(entry, may_have_depth ? 3 : 2);
-    tensor.name = *name;
-    if (!tensors.emplace(*name, ready_to_use(tensor, settings.architecture)).second) {
-      fail("tensor {} occurs twice in the model. Download it again", entry.name);
-    }
-    if (tensors.size() > kMaxTensors) fail("the model has more than {} tensors", kMaxTensors);
+    add_saved_tensor(entry.name, settings, tensors, [&](std::string_view name) {
+      const bool may_have_depth = name.ends_with("_exps.weight") || name.ends_with("conv1d.weight");
+      return file.tensor(entry, may_have_depth ? 3 : 2);
+    });
   }
+}
+
+void settle_head(bool is_tied, TensorMap& tensors) {
+  if (is_tied) return tie_head(tensors);
+  if (tensors.contains(kHead)) return;
+  fail(
+      "lm_head.weight is missing, and config.json does not tie it to the embedding. Choose a model that generates "
+      "text");
 }
 
 void arrange_folder_tensors(const ModelSettings& settings, TensorMap& tensors) {

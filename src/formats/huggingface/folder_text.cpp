@@ -118,9 +118,13 @@ void read_template_files(const fs::path& folder, TextSource& source) {
 }  // namespace
 
 TextSource read_folder_text(const fs::path& folder) {
-  TextSource source{.tokenizer_path = folder / "tokenizer.json"};
-  if (!path_exists(source.tokenizer_path)) fail_without_tokenizer_json(folder);
-  source.tokenizer = read_tokenizer_json(source.tokenizer_path);
+  if (!path_exists(folder / "tokenizer.json")) fail_without_tokenizer_json(folder);
+  return read_text_files(folder / "tokenizer.json", folder / "config.json");
+}
+
+TextSource read_text_files(const fs::path& tokenizer, const fs::path& config) {
+  const fs::path folder = tokenizer.parent_path();
+  TextSource source{.tokenizer_path = tokenizer, .tokenizer = read_tokenizer_json(tokenizer)};
   const TokenizerSpec& spec = source.tokenizer;
   if (spec.bos) source.special_tokens["bos_token"] = spec.vocabulary[*spec.bos];
 
@@ -129,7 +133,7 @@ TextSource read_folder_text(const fs::path& folder) {
   read_if_present(folder / "chat_template.json", read_chat_templates, source);
   read_if_present(folder / "tokenizer_config.json", read_tokenizer_config, source);
   read_template_files(folder, source);
-  read_if_present(folder / "config.json", read_model_config, source);
+  read_if_present(config, read_model_config, source);
   read_if_present(folder / "generation_config.json", read_generation_config, source);
 
   if (const auto eos = source.special_tokens.find("eos_token"); eos != source.special_tokens.end()) {

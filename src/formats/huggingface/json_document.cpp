@@ -185,6 +185,8 @@ JsonDocument read_json_document(const std::filesystem::path& path) {
   });
 }
 
+std::shared_ptr<const Json> JsonField::copy() const { return std::make_shared<const Json>(expect(true, "")); }
+
 bool JsonField::present() const { return value_ != nullptr && !value_->is_null(); }
 bool JsonField::is_null() const { return value_ != nullptr && value_->is_null(); }
 bool JsonField::is_text() const { return present() && value_->is_string(); }

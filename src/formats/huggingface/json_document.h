@@ -22,6 +22,8 @@ class JsonField {
   JsonField(const Json* value, std::string name) : value_(value), name_(std::move(name)) {}
 
   const std::string& name() const { return name_; }  // such as "normalizer.normalizers[1].type"
+  JsonField renamed(std::string name) const { return {value_, std::move(name)}; }
+  std::shared_ptr<const Json> copy() const;  // which outlives the document
   bool present() const;
   bool is_null() const;  // written as null, and not just left out
   bool is_text() const;

@@ -1,8 +1,5 @@
 #include "formats/huggingface/rope_config.h"
 
-#include <cmath>
-#include <numbers>
-
 #include "base/error.h"
 #include "formats/model_limits.h"
 #include "formats/reader_support.h"
@@ -10,19 +7,12 @@
 namespace tovrin {
 namespace {
 
-// Waves shorter than the original context over `high` stay, those longer than it over `low` stretch by the whole
-// factor, and those in between blend.
 void read_llama3_scaling(const JsonField& scaling, size_t original_context, RopeSettings& rope) {
   const double factor = scaling["factor"].positive();
   const double low = scaling["low_freq_factor"].positive();
   const double high = scaling["high_freq_factor"].positive();
   if (high < low) fail("{} must not be below low_freq_factor", scaling["high_freq_factor"].name());
-  for (size_t i = 0; i < rope.width / 2; ++i) {
-    const double frequency = std::pow(rope.base, -2 * static_cast<double>(i) / static_cast<double>(rope.width));
-    const double turns = static_cast<double>(original_context) * frequency / (2 * std::numbers::pi);
-    const double kept = turns <= low ? 0 : turns >= high ? 1 : (turns - low) / (high - low);
-    rope.divisors.push_back(static_cast<float>(1 / ((1 - kept) / factor + kept)));
-  }
+  scale_like_llama3(rope, {factor, low, high, original_context});
 }
 
 void read_yarn(const JsonField& scaling, size_t original_context, size_t context, RopeSettings& rope) {

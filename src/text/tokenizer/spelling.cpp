@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "base/string_utils.h"
 #include "text/tokenizer/unicode.h"
 
 namespace tovrin {
@@ -41,18 +42,13 @@ void append_byte_level_text(std::string& out, std::string_view spelling) {
   }
 }
 
-void append_replacing(std::string& out, std::string_view text, std::string_view from, std::string_view to) {
-  for (size_t at = text.find(from); at != std::string_view::npos; at = text.find(from)) {
-    out.append(text.substr(0, at)).append(to);
-    text.remove_prefix(at + from.size());
-  }
-  out += text;
-}
-
 }  // namespace
 
 void append_spelling(std::string& out, std::string_view text, Respell alphabet) {
-  if (alphabet == Respell::Metaspace) return append_replacing(out, text, " ", kMetaspace);
+  if (alphabet == Respell::Metaspace) {
+    out += replaced(text, " ", kMetaspace);
+    return;
+  }
   for (const char byte : text) {
     const char32_t code = kByteAlphabet.code_of_byte[static_cast<uint8_t>(byte)];
     if (code < 0x80) {
@@ -65,8 +61,11 @@ void append_spelling(std::string& out, std::string_view text, Respell alphabet) 
 }
 
 void append_text(std::string& out, std::string_view spelling, Respell alphabet) {
-  if (alphabet == Respell::Metaspace) return append_replacing(out, spelling, kMetaspace, " ");
-  append_byte_level_text(out, spelling);
+  if (alphabet == Respell::Metaspace) {
+    out += replaced(spelling, kMetaspace, " ");
+  } else {
+    append_byte_level_text(out, spelling);
+  }
 }
 
 std::string byte_token_spelling(uint8_t byte) { return fmt::format("<0x{:02X}>", byte); }
