@@ -142,10 +142,15 @@ def mnn_logits(model, tokens: list[int]) -> np.ndarray:
     return np.array(model.forward(tokens).read()).reshape(-1)
 
 
+def run_exporter(exporters: Path, old_python: Path, version: str, script: str, *arguments) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        command = [old_python if version < "3.3" else sys.executable, TOOL, exporters / version / script, *arguments]
+        subprocess.run(command, check=True, cwd=scratch)
+
+
 def make(name: str, export: Export, args: argparse.Namespace, work: Path) -> None:
     def run(script: str, *arguments) -> None:
-        python = args.old_python if export.version < "3.3" else sys.executable
-        subprocess.run([python, TOOL, args.exporters / export.version / script, *arguments], check=True, cwd=work)
+        run_exporter(args.exporters, args.old_python, export.version, script, *arguments)
 
     def exported(folder: Path, flags: str) -> Path:
         run("llmexport.py", "--path", source, "--export", "mnn", "--dst_path", folder, *flags.split())
