@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from foreign_sources import shape, write_model, write_tokenizer
 from huggingface_hub import snapshot_download
-from make_mnn import exact_mnn, run_exporter
+from make_mnn import exact_mnn, mnn_logits, run_exporter
 from make_models import CHATML_TEMPLATE
 from tokenizer_texts import SAMPLES, random_texts
 from tokenizers import Tokenizer
@@ -54,15 +54,16 @@ def test_smollm2_replies_as_in_mnns_exact_mode(tovrin, tmp_path, version, flags)
     (folder / "llm_config.json").write_text(json.dumps(facts))
     peer = exact_mnn(folder)
     for prompt, line in zip(PROMPTS, lines, strict=True):
-        peer.reset()
-        peer.generate_init()
-        reply = peer._c_obj.generate(oracle.encode(peer.apply_chat_template(prompt)).ids, REPLY_TOKENS)
+        tokens, reply = oracle.encode(peer.apply_chat_template(prompt)).ids, []
+        # Each step starts anew, since this wheel's own loop goes wrong on exports by 2.9.6.
+        while len(reply) < REPLY_TOKENS and oracle.token_to_id("<|im_end|>") not in reply:
+            reply.append(int(mnn_logits(peer, tokens + reply).argmax()))
         print(repr(json.loads(line)["reply"]))
         assert json.loads(line)["reply"].rstrip("\ufffd") == oracle.decode(reply).rstrip("\ufffd")
 
 
 def test_the_reported_gemma_at_full_size(tovrin, our_logits, tmp_path):
-    """gguf2mnn.py takes every size from the GGUF file, so a narrow export can be its skeleton."""
+    """gguf2mnn.py takes every tensor's size from the GGUF file, so a narrow export can be its skeleton."""
     twin, source, folder = tmp_path / "twin.gguf", tmp_path / "gemma-3-1b-it", tmp_path / "export"
     script = Path(__file__).parents[2] / "tools/twin.py"
     subprocess.run([sys.executable, script, "gemma-3-4b", twin, "--head-format", "F16"], check=True)
@@ -71,6 +72,8 @@ def test_the_reported_gemma_at_full_size(tovrin, our_logits, tmp_path):
     write_model(shape("gemma3_text", 34, 64, 64, 8, 4, 256, rope_theta=1e6, rms_norm_eps=1e-6), source)
     run("3.2.0", "llmexport.py", "--path", source, "--export", "mnn", "--dst_path", folder)
     run("3.2.0", "gguf2mnn.py", "--gguf", twin, "--mnn_dir", folder)
+    facts = json.loads((folder / "llm_config.json").read_text())
+    (folder / "llm_config.json").write_text(json.dumps(facts | {"hidden_size": 2560}))
     assert (folder / "llm.mnn.weight").stat().st_size > 3 << 30
 
     model, stated = (json.loads(tovrin("inspect", path, "--json").stdout) for path in (folder, twin))
