@@ -51,7 +51,7 @@ bool Executor::is_finite(const Batch& batch, ValueId value) {
 }
 
 std::unique_ptr<Backend> open_backend(const DeviceRequest& request) {
-  const std::string device = to_lower(request.device);
+  const std::string device = request.device.empty() ? "auto" : to_lower(request.device);
   if (device == "reference") return reference::open_backend();
   if (device == "auto") {
     if (std::unique_ptr<Backend> backend = open_best_gpu(request)) return backend;

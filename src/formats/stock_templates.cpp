@@ -34,33 +34,36 @@ TurnFormats by_role(std::string_view turn) {
 
 }  // namespace
 
+std::string_view TurnFormats::reply_start() const { return before_message(assistant); }
+
 std::string template_of(const TurnFormats& formats) {
   return jinja_literal(formats.opening) + "{% for message in messages %}{% if message.role == 'system' %}" +
          jinja_turn(formats.system) + "{% elif message.role == 'assistant' %}" + jinja_turn(formats.assistant) +
          "{% else %}" + jinja_turn(formats.user) + "{% endif %}{% endfor %}{% if add_generation_prompt %}" +
-         jinja_literal(before_message(formats.assistant)) + "{% endif %}";
+         jinja_literal(formats.reply_start()) + "{% endif %}";
 }
 
 std::optional<StockTemplate> template_for(const Vocabulary& vocabulary) {
   if (vocabulary.find("<|im_start|>")) {
-    return StockTemplate{"ChatML", template_of(by_role("<|im_start|>{}\n%s<|im_end|>\n"))};
+    return StockTemplate{"ChatML", by_role("<|im_start|>{}\n%s<|im_end|>\n")};
   }
   if (vocabulary.find("<|start_header_id|>") && vocabulary.find("<|eot_id|>")) {
     TurnFormats formats = by_role("<|start_header_id|>{}<|end_header_id|>\n\n%s<|eot_id|>");
     formats.opening = "<|begin_of_text|>";
-    return StockTemplate{"Llama 3", template_of(formats)};
+    return StockTemplate{"Llama 3", formats};
   }
   if (vocabulary.find("<start_of_turn>")) {  // A system message is the start of the first question.
-    return StockTemplate{"Gemma", template_of({"<bos><start_of_turn>user\n", "%s\n\n", "%s<end_of_turn>\n",
-                                               "<start_of_turn>model\n%s<end_of_turn>\n<start_of_turn>user\n"})};
+    return StockTemplate{"Gemma",
+                         {"<bos><start_of_turn>user\n", "%s\n\n", "%s<end_of_turn>\n",
+                          "<start_of_turn>model\n%s<end_of_turn>\n<start_of_turn>user\n"}};
   }
   return std::nullopt;
 }
 
-StockTemplate tinyllama_template() { return {"TinyLlama", template_of(by_role("<|{}|>\n%s</s>\n"))}; }
+StockTemplate tinyllama_template() { return {"TinyLlama", by_role("<|{}|>\n%s</s>\n")}; }
 
-void use_stock_template(StockTemplate stock, TextSource& source) {
-  source.chat_templates["default"] = std::move(stock.source);
+void use_stock_template(const StockTemplate& stock, TextSource& source) {
+  source.chat_templates["default"] = template_of(stock.formats);
   source.chat.stock_template = stock.family;
 }
 

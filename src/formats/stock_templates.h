@@ -12,6 +12,8 @@ namespace tovrin {
 // In each turn, "%s" stands for the message. A reply is asked for with what precedes it in `assistant`.
 struct TurnFormats {
   std::string opening, system, user, assistant;
+
+  std::string_view reply_start() const;
 };
 
 // A Jinja template that writes those.
@@ -19,7 +21,7 @@ std::string template_of(const TurnFormats& formats);
 
 struct StockTemplate {
   std::string_view family;  // for messages
-  std::string source;
+  TurnFormats formats;
 };
 
 // That of the family whose turn markers `vocabulary` has.
@@ -28,6 +30,6 @@ std::optional<StockTemplate> template_for(const Vocabulary& vocabulary);
 // TinyLlama's markers are plain text, so its vocabulary does not tell.
 StockTemplate tinyllama_template();
 
-void use_stock_template(StockTemplate stock, TextSource& source);
+void use_stock_template(const StockTemplate& stock, TextSource& source);
 
 }  // namespace tovrin

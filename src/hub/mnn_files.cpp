@@ -60,7 +60,13 @@ FileNames mnn_files(const FileNames& files, ModelParts parts, const LocalCopy& l
   settings.update(read_mnn_settings(facts, local_copy));  // As in MNN, the second file wins.
 
   const bool only_binary = files.contains("tokenizer.mtok") && !files.contains("tokenizer.txt");
+  const bool only_text = files.contains("tokenizer.txt") && !files.contains("tokenizer.mtok");
+  // Recent exporters name tokenizer.mtok even where they have written the other.
+  if (only_text && settings.value("tokenizer_file", Json()) == "tokenizer.mtok") settings.erase("tokenizer_file");
   FileNames chosen = {kConfigFile, facts};
+  if (files.contains("context.json") || settings.contains("context_file")) {
+    chosen.insert(named_file(settings, "context_file", "context.json", files));
+  }
   chosen.insert(named_file(settings, "llm_model", "llm.mnn", files));
   chosen.insert(named_file(settings, "tokenizer_file", only_binary ? "tokenizer.mtok" : "tokenizer.txt", files));
   if (parts == ModelParts::kText) return chosen;

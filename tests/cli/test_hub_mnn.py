@@ -1,4 +1,4 @@
-"""Downloads of MNN repositories, against a hub on loopback. The files stand in for a model's, and cannot be run."""
+"""Downloads of MNN repositories, against a hub on loopback. Most files only stand in for a model's."""
 
 import json
 
@@ -51,6 +51,17 @@ def test_renamed_files_are_followed_and_the_second_settings_win(tovrin, hub):
     hub.add(NAME, mnn_files(config) | renamed)
     assert set(read_files(pull(tovrin))) == {"config.json", *renamed}
     assert is_resolved(tovrin, "inspect")
+
+
+def test_a_real_export_runs_from_the_hub(tovrin, hub, models):
+    export = models.with_name("mnn") / "qwen2-3.2.0"
+    files = {path.name: path.read_bytes() for path in export.iterdir()} | {"context.json": b"{}"}
+    misnamed = json.loads(files["config.json"]) | {"tokenizer_file": "tokenizer.mtok"}  # as recent exporters do
+    hub.add(NAME, files | {"config.json": json.dumps(misnamed).encode()})
+    assert (
+        tovrin("run", NAME, "-p", "the sun", "-n", 5).stdout == tovrin("run", export, "-p", "the sun", "-n", 5).stdout
+    )
+    assert set(hub.downloads()) == NEEDED | {"context.json"}
 
 
 def test_a_binary_tokenizer_is_taken_if_there_is_no_other(tovrin, hub):

@@ -28,6 +28,13 @@ def test_the_reported_folder_chats_without_flags(tovrin, tmp_path, corrupt):
     assert text == "<|system|>\nBe brief.</s>\n<|user|>\nHi</s>\n<|assistant|>\n"
 
 
+def test_a_rope_scaling_of_one_is_none(tovrin, tmp_path):
+    stated = json.loads((MLLM / "qwen3" / "config_small.json").read_text()) | {"rope_scaling": 1.0}
+    (tmp_path / "config.json").write_text(json.dumps(stated))
+    named = tovrin("inspect", MLLM / "qwen3", "--config", tmp_path / "config.json", "--json").stdout
+    assert json.loads(named)["settings"] == json.loads(tovrin("inspect", MLLM / "qwen3", "--json").stdout)["settings"]
+
+
 def test_side_files_are_found_or_named(tovrin, tmp_path, models):
     model = shutil.copy(MLLM / "qwen3" / "qwen3.mllm", tmp_path)
     config, tokenizer = MLLM / "qwen3" / "config_small.json", MLLM / "qwen3" / "tokenizer.json"

@@ -77,6 +77,11 @@ def test_the_oldest_template_is_text_and_not_jinja(config, render):
     )
 
 
+def test_a_template_of_the_users_own_wins_over_the_familys(config, render):
+    model = config("llama-2.9.6", prompt_template="French for %s:")
+    assert render(model, [{"role": "user", "content": "rain"}]) == "French for rain:"
+
+
 def test_the_config_is_honoured_and_flags_win(tovrin, config):
     def plan(model, *flags):
         plan = json.loads(tovrin("inspect", model, "--json", *flags).stdout)["plan"]
@@ -114,6 +119,8 @@ def test_a_back_end_that_is_not_there_falls_back_with_one_line(tovrin, config, b
 def test_the_templates_variables_come_from_the_config(tovrin, config, render):
     model = config(jinja={"chat_template": "{{ place }} {{ enable_thinking }}", "context": {"place": "sea"}})
     assert render(model, [{"role": "user", "content": "?"}]) == "sea "
+    model.with_name("context.json").write_text('{"enable_thinking": false}')
+    assert render(model, [{"role": "user", "content": "?"}]) == "sea False"
 
 
 def test_a_file_of_prompts_as_llm_demo_takes_it(tovrin, config, tmp_path):

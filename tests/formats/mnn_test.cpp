@@ -189,6 +189,31 @@ TEST_F(MnnCopy, TheSamplerHasOnlyTheStagesThatAreNamed) {
   EXPECT_THAT(refusal(), HasSubstr(R"(config.json: sampler_type is "beam")"));
 }
 
+TEST_F(MnnCopy, AnyTextSurvivesATokenizerThatLostItsPartsOfCharacters) {
+  const TextAssets assets = open_text_assets(data_path("mnn/llama-2.9.6"));
+  EXPECT_THAT(assets.notes, testing::ElementsAre(HasSubstr("parts of characters")));
+  const std::string text = "Привет, 李白! 今日は the rain 🌧";
+  std::string pieces;
+  for (const Token token : assets.tokenizer->encode(text, {.add_bos = false})) pieces += assets.tokenizer->piece(token);
+  EXPECT_EQ(pieces, text);
+}
+
+// safetensors2mnn.py gives the names of gguf2mnn.py to weights in Hugging Face's order.
+TEST_F(MnnCopy, GgufsNamesAloneDoNotReorderRows) {
+  copy("llama-2.9.6");
+  const std::vector<float> expected = read_floats(open_checkpoint(folder.path()).tensors.at("blk.0.attn_q.weight"));
+  std::string graph = read("llm.mnn");
+  for (const char part : {'q', 'k', 'v'}) {
+    const std::string stored = raw(33) + fmt::format("/layers.0/self_attn/{}_proj/Linear", part);
+    for (size_t at = graph.find(stored); at != std::string::npos; at = graph.find(stored)) {
+      graph.replace(at, 16, raw(12) + fmt::format("blk.0.attn_{}", part));
+    }
+  }
+  ASSERT_NE(graph, read("llm.mnn"));
+  folder.write("llm.mnn", graph);
+  EXPECT_EQ(read_floats(open_checkpoint(folder.path()).tensors.at("blk.0.attn_q.weight")), expected);
+}
+
 TEST_F(MnnCopy, ATokenizerMayHaveCrlfAndCountOneTooMany) {
   copy("gemma3-gguf2mnn");
   const std::vector<Token> expected = open_text_assets(folder.path()).tokenizer->encode("the rain 今日", {});

@@ -92,6 +92,13 @@ EXPORTS = {
         "tinyllama",
         gguf_formats={"output": "Q6_K", "attn_k": "Q8_0", "attn_v": "Q4_1", "ffn_up": "Q5_0", "ffn_gate": "Q5_1"},
     ),
+    "llama-gguf2mnn-3.6.1": Export(
+        "3.6.1",
+        shape("llama", 2, 256, 32, 1, 1, 32),
+        "smollm",
+        "--disable_transformer_c4",
+        gguf_formats={"token_embd": "Q6_K", "attn_k": "Q8_0"},
+    ),
 }
 
 

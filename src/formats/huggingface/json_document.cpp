@@ -189,6 +189,7 @@ std::shared_ptr<const Json> JsonField::copy() const { return std::make_shared<co
 
 bool JsonField::present() const { return value_ != nullptr && !value_->is_null(); }
 bool JsonField::is_null() const { return value_ != nullptr && value_->is_null(); }
+bool JsonField::is_number() const { return present() && value_->is_number(); }
 bool JsonField::is_text() const { return present() && value_->is_string(); }
 bool JsonField::is_array() const { return present() && value_->is_array(); }
 bool JsonField::is_object() const { return present() && value_->is_object(); }
@@ -203,7 +204,7 @@ int64_t JsonField::integer() const {
   return static_cast<int64_t>(value);
 }
 
-double JsonField::number() const { return expect(present() && value_->is_number(), "a number").get<double>(); }
+double JsonField::number() const { return expect(is_number(), "a number").get<double>(); }
 
 bool JsonField::flag(bool if_absent) const {
   return present() ? expect(value_->is_boolean(), "true or false").get<bool>() : if_absent;

@@ -26,6 +26,7 @@ class JsonField {
   std::shared_ptr<const Json> copy() const;  // which outlives the document
   bool present() const;
   bool is_null() const;  // written as null, and not just left out
+  bool is_number() const;
   bool is_text() const;
   bool is_array() const;
   bool is_object() const;

@@ -75,7 +75,8 @@ void read_ropes(const JsonField& config, ModelSettings& settings) {
   const bool is_gemma = settings.architecture == "gemma3";
   const JsonField parameters = config["rope_parameters"];
   const JsonField current = is_gemma ? parameters["full_attention"] : parameters;
-  const JsonField legacy = config["rope_scaling"];
+  JsonField legacy = config["rope_scaling"];
+  if (legacy.is_number() && legacy.number() == 1) legacy = {nullptr, legacy.name()};  // as mllm writes "none"
   if (is_gemma && !current.has_members() && (parameters["rope_type"].present() || parameters["rope_theta"].present())) {
     fail("{} should have the sections full_attention and sliding_attention", config["rope_parameters"].name());
   }

@@ -154,7 +154,7 @@ TextSource read_text(const fs::path& path, const SideFiles& named) {
 
   std::optional<StockTemplate> stock = template_for(source.tokenizer.vocabulary);
   if (!stock && is_tinyllama(path, config)) stock = tinyllama_template();
-  if (stock) use_stock_template(*std::move(stock), source);
+  if (stock) use_stock_template(*stock, source);
   return source;
 }
 

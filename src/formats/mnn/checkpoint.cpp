@@ -96,7 +96,7 @@ Tensor stored_embedding(const EmbeddingPlace& place, size_t width, std::shared_p
 void add_embedding(const Folder& folder, const StoredGraph& graph, std::shared_ptr<const File> file,
                    Checkpoint& checkpoint) {
   const JsonField tie = folder["tie_embeddings"];
-  const bool is_tied = tie.is_array() ? !tie.elements().empty() : tie.present();
+  const bool is_tied = tie.is_array() ? !tie.elements().empty() : tie.is_object();
   const EmbeddingPlace place = is_tied ? read_embedding_place(tie) : EmbeddingPlace{};
   if (place.codes_at != 0 && place.codes_at == graph.head_at) {
     auto head = checkpoint.tensors.extract("output.weight");

@@ -70,7 +70,7 @@ class GraphReader {
     if (type == kLayerNorm) read_norm(parameters());
     if (type == kFusedLinear) read_fused_linear(matrix_name(op.bytes(3)), parameters());
     if (type == kConvolution) {
-      graph_.is_from_gguf = !op.bytes(3).starts_with('/');
+      if (graph_.tensors.empty()) graph_.is_from_gguf = !op.bytes(3).starts_with('/');
       read_linear(matrix_name(op.bytes(3)), parameters());
     }
     if (type == kRope) {
@@ -151,9 +151,11 @@ class GraphReader {
                         .columns = common.scalar<uint32_t>(11),
                         .codes_at = record[0],
                         .scales_at = checked_add(record[0], record[1]),
-                        .scale_bytes = record[2],
-                        .is_from_gguf = graph_.is_from_gguf};
+                        .scale_bytes = record[2]};
     if (type == kQuantised) read_header(required(quantisation), matrix);
+    // safetensors2mnn.py gives ops the same names as gguf2mnn.py.
+    if (type == kQuantised && graph_.tensors.empty() && !may_be_from_gguf(matrix)) graph_.is_from_gguf = false;
+    matrix.is_from_gguf = graph_.is_from_gguf;
     if (name == "output") graph_.head_at = matrix.codes_at;
     add(type == kQuantised
             ? unpacked(matrix)

@@ -19,6 +19,8 @@ struct UnpackedRow {
   std::vector<float> scales, centres;  // for each block
 };
 
+float as_half(float number) { return half_to_float(float_to_half(number)); }
+
 [[noreturn]] void fail_unlike_gguf(const PackedMatrix& matrix) {
   fail("{}: {} has a block that gguf2mnn.py cannot have written. The file is damaged: download it again",
        matrix.file->path().string(), matrix.name);
@@ -89,20 +91,25 @@ void write_blocks(const PackedMatrix& matrix, const UnpackedRow& row, const Form
   }
 }
 
-// Finds an fp16 number of which all sixteen scales are multiples that fit bytes.
-bool factor_scales(std::span<const float> scales, q6_k::Block& block) {
-  const float greatest = std::ranges::max(scales, {}, [](float scale) { return std::abs(scale); });
-  for (int attempt = 0; attempt < 256; ++attempt) {
-    const int multiple = attempt % 2 == 0 ? attempt / 2 - 128 : 127 - attempt / 2;
-    block.scale = float_to_half(multiple == 0 ? 0 : greatest / static_cast<float>(multiple));
+// Finds an fp16 number of which all sixteen scales are multiples that fit bytes, or were before they were rounded.
+bool factor_scales(std::span<const float> scales, bool were_rounded, q6_k::Block& block) {
+  const auto divides_all = [&](int half) {
+    block.scale = static_cast<uint16_t>(half);
     const float step = half_to_float(block.scale);
-    size_t group = 0;
-    for (; group < scales.size(); ++group) {
-      const float quotient = step == 0 ? 0 : std::round(scales[group] / step);
-      if (!(quotient >= -128 && quotient <= 127) || quotient * step != scales[group]) break;
-      block.group_scales[group] = static_cast<int8_t>(quotient);
+    for (size_t group = 0; group < scales.size(); ++group) {
+      const float multiple = step == 0 ? 0 : std::round(scales[group] / step);
+      const bool fits = multiple >= -128 && multiple <= 127;  // false for NaN
+      if (!fits || (were_rounded ? as_half(multiple * step) : multiple * step) != scales[group]) return false;
+      block.group_scales[group] = static_cast<int8_t>(multiple);
     }
-    if (group == scales.size()) return true;
+    return true;
+  };
+  const float greatest = std::ranges::max(scales, {}, [](float scale) { return std::abs(scale); });
+  for (int multiple = 128; multiple > 0; --multiple) {  // ggml makes the greatest -128
+    for (const int sign : {-1, 1}) {
+      const uint16_t nearest = float_to_half(greatest / static_cast<float>(sign * multiple));
+      if (divides_all(nearest) || divides_all(nearest + 1) || divides_all(nearest - 1)) return true;
+    }
   }
   return false;
 }
@@ -111,7 +118,8 @@ bool factor_scales(std::span<const float> scales, q6_k::Block& block) {
 void write_q6_k(const PackedMatrix& matrix, const UnpackedRow& row, std::byte* out) {
   for (size_t first = 0; first < row.values.size(); first += 256) {
     q6_k::Block block{};
-    if (!factor_scales(std::span(row.scales).subspan(first / 16, 16), block)) fail_unlike_gguf(matrix);
+    if (!factor_scales(std::span(row.scales).subspan(first / 16, 16), matrix.has_half_scales, block))
+      fail_unlike_gguf(matrix);
     unsigned all_codes = 0;
     for (size_t i = 0; i < 256; ++i) {
       const auto code = static_cast<uint8_t>(row.values[first + i] + 32);
@@ -176,9 +184,7 @@ void read_packed_rows(const PackedMatrix& matrix, size_t block, const FormatInfo
   }
 }
 
-}  // namespace
-
-Tensor unpacked(PackedMatrix matrix) {
+size_t checked_block(const PackedMatrix& matrix) {
   check_shape(matrix.name, matrix.rows, matrix.columns);
   check_extent(matrix.name, *matrix.file, matrix.codes_at, ceil_div(matrix.rows * matrix.columns * matrix.bits, 8));
   check_extent(matrix.name, *matrix.file, matrix.scales_at, matrix.scale_bytes);
@@ -188,9 +194,23 @@ Tensor unpacked(PackedMatrix matrix) {
     fail("{} has {} bytes of scales, which cannot be shared among {} rows of {}. Download the model again", matrix.name,
          matrix.scale_bytes, matrix.rows, matrix.columns);
   }
-  if (!matrix.values.empty()) matrix.values.resize(size_t{1} << matrix.bits);
+  return matrix.columns / blocks;
+}
 
-  const size_t block = matrix.columns / blocks;
+}  // namespace
+
+bool may_be_from_gguf(const PackedMatrix& matrix) {
+  const size_t block = checked_block(matrix);
+  if (block != 32) return block == 16 && matrix.bits > 4;
+  if (matrix.has_offsets || matrix.has_half_scales) return true;
+  std::vector<float> scales(std::min<size_t>(matrix.scale_bytes / sizeof(float), 64));
+  matrix.file->read(matrix.scales_at, std::as_writable_bytes(std::span(scales)));
+  return std::ranges::all_of(scales, [](float scale) { return as_half(scale) == scale; });
+}
+
+Tensor unpacked(PackedMatrix matrix) {
+  const size_t block = checked_block(matrix);
+  if (!matrix.values.empty()) matrix.values.resize(size_t{1} << matrix.bits);
   Tensor tensor{matrix.name, smallest_format(matrix, block), matrix.rows, matrix.columns};
   tensor.read_rows = [matrix = std::make_shared<const PackedMatrix>(std::move(matrix)), block,
                       format = format_info(tensor.format)](size_t first, size_t count, std::byte* out) {

@@ -34,4 +34,7 @@ struct PackedMatrix {
 // In the smallest format that holds every weight, converted as rows are read. Checks the extents against the file.
 Tensor unpacked(PackedMatrix matrix);
 
+// Whether its blocks and first scales could be a GGUF file's. Checks the extents too.
+bool may_be_from_gguf(const PackedMatrix& matrix);
+
 }  // namespace tovrin::mnn

@@ -47,6 +47,8 @@ std::string architecture_of(const StoredGraph& graph, const ModelSettings& setti
   if (norms != 2 * settings.layers + 1) {
     fail_unknown_family(fmt::format("it has {} norms for {} layers", norms, settings.layers));
   }
+  // ERNIE 4.5 pairs neighbours in its RoPE, and shows no other difference from Llama than the size of its vocabulary.
+  if (graph.tensors.at("output.weight").rows == 103424) fail_unknown_family("it is ERNIE 4.5");
   const bool has_qwens_biases =
       graph.tensors.contains("blk.0.attn_q.bias") && !graph.tensors.contains("blk.0.attn_output.bias");
   return has_qwens_biases ? "qwen2" : "llama";

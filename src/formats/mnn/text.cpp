@@ -1,5 +1,7 @@
 #include "formats/mnn/text.h"
 
+#include <nlohmann/json.hpp>
+
 #include <algorithm>
 #include <array>
 
@@ -28,7 +30,7 @@ std::filesystem::path tokenizer_path(const Folder& folder) {
 }
 
 // The first exports have one template for a question and the start of its reply. "%s" alone means that the exporter did
-// not know the model. Nothing, if a stock template serves better.
+// not know the model.
 std::optional<TurnFormats> read_turn_formats(const Folder& folder, const TextSource& source) {
   const std::string user = folder["user_prompt_template"].text("%s");
   if (user != "%s") {
@@ -36,7 +38,12 @@ std::optional<TurnFormats> read_turn_formats(const Folder& folder, const TextSou
                        folder["assistant_prompt_template"].text("%s")};
   }
   const std::string question = folder["prompt_template"].text("%s");
-  if (question == "%s" || template_for(source.tokenizer.vocabulary)) return std::nullopt;
+  if (question == "%s") return std::nullopt;
+  if (const std::optional<StockTemplate> stock = template_for(source.tokenizer.vocabulary)) {
+    const TurnFormats& formats = stock->formats;  // which have the other roles too
+    const std::string turn = fmt::format("{}{}", formats.user, formats.reply_start());
+    if (question == turn || question == "\n" + turn || question == formats.opening + turn) return formats;
+  }
   const auto end =
       std::ranges::find_if(source.end_tokens, [&](int64_t id) { return source.tokenizer.vocabulary.contains(id); });
   const std::string_view ending =
@@ -51,16 +58,23 @@ void read_template(const Folder& folder, TextSource& source) {
   }
   if (jinja["bos"].present()) source.special_tokens["bos_token"] = jinja["bos"].text();
   if (jinja["eos"].present()) source.special_tokens["eos_token"] = jinja["eos"].text();
-  if (jinja["context"].has_members()) source.chat.template_kwargs = jinja["context"].copy();
   if (!jinja["chat_template"].text("").empty()) source.chat_templates["default"] = jinja["chat_template"].text();
   if (!source.chat_templates.empty()) return;
 
   if (const std::optional<TurnFormats> formats = read_turn_formats(folder, source)) {
     source.chat_templates["default"] = with_subject(folder.path().string(), [&] { return template_of(*formats); });
-  } else if (std::optional<StockTemplate> stock = template_for(source.tokenizer.vocabulary)) {
-    use_stock_template(*std::move(stock), source);
-    if (folder["prompt_template"].text("%s") != "%s") source.chat.stock_template.clear();  // the same, with more roles
+  } else if (const std::optional<StockTemplate> stock = template_for(source.tokenizer.vocabulary)) {
+    use_stock_template(*stock, source);
   }
+}
+
+// context.json wins over jinja.context.
+std::shared_ptr<const Json> read_template_variables(const Folder& folder) {
+  const JsonField stated = folder["jinja"]["context"];
+  Json variables = stated.has_members() ? *stated.copy() : Json::object();
+  const std::filesystem::path file = folder.path() / folder["context_file"].text("context.json");
+  if (path_exists(file)) variables.update(*read_json_document(file).json);
+  return variables.empty() ? nullptr : std::make_shared<const Json>(std::move(variables));
 }
 
 // Exporters up to 3.2 spell DeepSeek's "<｜end▁of▁sentence｜>" as "<|end_of_sentence|>", but not in its template.
@@ -139,6 +153,7 @@ TextSource read_text(const std::filesystem::path& config) {
   respell_like_the_vocabulary(source);
   source.sampler = read_sampler_settings(folder);
   note_ignored_settings(folder, source);
+  source.chat.template_kwargs = read_template_variables(folder);
   source.chat.uses_template = folder["use_template"].flag(true);
   source.chat.system_message = folder["system_prompt"].text("");
   if (const JsonField limit = folder["max_new_tokens"]; limit.number(-1) >= 0) {

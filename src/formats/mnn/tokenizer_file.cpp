@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <map>
 #include <set>
 #include <sstream>
 
@@ -138,19 +139,43 @@ void read_sentence_pieces(Lines& lines, std::set<int64_t> added, TokenizerSpec& 
   spec.normalizer.emplace_back(Replace{" ", std::string(kMetaspace)});
 }
 
-// A line is a token's bytes. There are no merges: any two tokens join that spell an earlier one than any others do.
+// Exporters up to 3.0.5 drop the bytes that make no whole character. The first 256 tokens are the single bytes, in the
+// order of their letters in GPT-2's alphabet, so those are known. What is left are whole characters, as in
+// SentencePiece.
+bool restore_single_bytes(std::vector<std::string>& tokens) {
+  constexpr size_t kFirstHighByte = 94;
+  if (tokens.size() < 256 || tokens[0] != "!" || !tokens[kFirstHighByte].empty()) return false;
+  std::map<std::string, uint8_t> by_letter;
+  for (int byte = 0; byte < 256; ++byte) {
+    std::string letter;
+    append_spelling(letter, std::string(1, static_cast<char>(byte)), Respell::ByteLevel);
+    by_letter[letter] = static_cast<uint8_t>(byte);
+  }
+  for (size_t id = 0; const auto& [letter, byte] : by_letter) {
+    if (byte >= 0x80) tokens[id] = byte_token_spelling(byte);
+    ++id;
+  }
+  return true;
+}
+
+// A line is a token's bytes. There are no merges: the neighbours that spell the earliest token join first.
 void read_ranked_tokens(Lines& lines, const std::set<int64_t>& added, TokenizerSpec& spec) {
+  std::vector<std::string> tokens;
+  for (const size_t count = lines.checked_count(lines.next_numbers(1)[0]); tokens.size() < count;) {
+    tokens.push_back(lines.from_base64(lines.next()));
+  }
+  spec.bpe.byte_fallback = restore_single_bytes(tokens);
   StringList spellings;
-  for (const size_t count = lines.checked_count(lines.next_numbers(1)[0]); spellings.size() < count;) {
-    std::string spelling = lines.from_base64(lines.next());
-    if (!added.contains(std::ssize(spellings)))
-      append_spelling(spelling, std::exchange(spelling, {}), Respell::ByteLevel);
-    spellings.push_back(spelling);
+  for (std::string& token : tokens) {
+    const bool is_verbatim = spec.bpe.byte_fallback || added.contains(std::ssize(spellings));
+    if (!is_verbatim) append_spelling(token, std::exchange(token, {}), Respell::ByteLevel);
+    spellings.push_back(token);
   }
   spec.vocabulary = Vocabulary(std::move(spellings));
   for (Token id = 0; spec.vocabulary.contains(id); ++id) {
     const std::string_view spelling = spec.vocabulary[id];
-    for (uint32_t left = 1; left < spelling.size() && !added.contains(id); ++left) {
+    if (added.contains(id) || spec.vocabulary.find(spelling) != id) continue;
+    for (uint32_t left = 1; left < spelling.size(); ++left) {
       if (spec.vocabulary.find(spelling.substr(0, left)) && spec.vocabulary.find(spelling.substr(left))) {
         spec.bpe.merges.push_back({id, left});
       }
@@ -178,11 +203,19 @@ void read_merged_tokens(Lines& lines, TokenizerSpec& spec) {
   spec.bpe.merges = merges_that_make_tokens(parts, spec.vocabulary);
 }
 
-void read_byte_level(int64_t type, Lines& lines, const std::set<int64_t>& added, TokenizerSpec& spec) {
+void read_byte_level(int64_t type, Lines& lines, const std::set<int64_t>& added, TextSource& source) {
+  TokenizerSpec& spec = source.tokenizer;
   type == kTiktoken ? read_ranked_tokens(lines, added, spec) : read_merged_tokens(lines, spec);
   add_listed_tokens(added, {}, spec);
   const GgufPreTokenizer pre_tokenizer = find_gguf_pre_tokenizer(infer_pre_tokenizer(spec.vocabulary));
   use_pre_tokenizer(pre_tokenizer, spec);
+  if (spec.bpe.byte_fallback) {
+    spec.pre_tokenizer.pop_back();  // the respelling
+    source.notes.push_back(
+        fmt::format("{} has lost its tokens for parts of characters, so replies may lack rare ones. A newer export's "
+                    "tokenizer has them",
+                    source.tokenizer_path.filename().string()));
+  }
   for (const char* name : {"<s>", "<|begin_of_text|>"}) {
     if (pre_tokenizer.adds_bos && spec.vocabulary.find(name)) spec.bos = spec.vocabulary.find(name);
   }
@@ -204,7 +237,7 @@ void read_tokenizer(Lines lines, TextSource& source) {
   if (type == kSentencePiece) {
     read_sentence_pieces(lines, added, spec);
   } else if (type == kTiktoken || type == kByteLevel) {
-    read_byte_level(type, lines, added, spec);
+    read_byte_level(type, lines, added, source);
   } else if (type == kPipeline) {
     read_mtok(ByteReader(lines.rest()), source);
   } else {
