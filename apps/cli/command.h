@@ -39,6 +39,8 @@ Command bench_command();
 Command pull_command();
 Command list_command();
 Command rm_command();
+Command quantize_command();
+Command perplexity_command();
 Command tokenize_command();
 Command logits_command();
 Command inspect_command();

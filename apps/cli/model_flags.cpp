@@ -3,20 +3,13 @@
 #include <algorithm>
 
 #include "backends/backend.h"
+#include "base/cores.h"
 #include "base/string_utils.h"
 #include "cli/values.h"
 #include "formats/huggingface/folder_checkpoint.h"
 
 namespace tovrin::cli {
 namespace {
-
-std::vector<std::string_view> quantize_targets() {
-  std::vector<std::string_view> names;
-  for (const FormatInfo& format : weight_formats()) {
-    if (format.encode != nullptr && !format.is_float()) names.push_back(format.name);
-  }
-  return names;
-}
 
 // The readers advise downloading a damaged file again, which only `pull` does for a model in the cache.
 template <typename Open>
@@ -50,12 +43,21 @@ std::vector<Flag> plan_flags(ModelFlags& flags) {
        store_choice(flags.options.device_profile, {profile_names.begin(), profile_names.end()})},
       {"--cpu-isa", "NAME", "Use no more than this instruction set",
        store_choice(flags.options.cpu_isa, {isa_names.begin(), isa_names.end()})},
-      {"--quantize", "FORMAT", "Convert float weights while loading: Q8_0 or Q4_0",
-       [&flags](const std::string& value) { flags.quantize = find_format(parse_choice(value, quantize_targets())); }},
+      {"--quantize", "FORMAT", "Convert float weights while loading, as `tovrin quantize` names them",
+       [&flags](const std::string& value) { flags.quantize = parse_recipe(value); }},
       {"-c,--ctx-size", "N", "Tokens of context", store_count(flags.options.context, 0, kMaxContext)},
       {"--memory", "MIB", "Plan for this much memory, instead of what is available",
        [&flags](const std::string& value) { flags.options.memory_bytes = parse_count(value, 1, UINT32_MAX) << 20; }},
   };
+}
+
+Flag threads_flag(size_t& threads) {
+  return {"-t,--threads", "N", "Threads; by default, one for each core",
+          [&threads](const std::string& value) { threads = value == "-1" ? 0 : parse_count(value, 0, kMaxThreads); }};
+}
+
+size_t threads_or_default(size_t threads) {
+  return threads > 0 ? threads : std::min(default_thread_count(allowed_cpus()), kMaxThreads);
 }
 
 std::vector<Flag> model_flags(ModelFlags& flags) {
@@ -63,10 +65,7 @@ std::vector<Flag> model_flags(ModelFlags& flags) {
   all.add(model_name_flags(flags.name));
   all.add(plan_flags(flags));
   all.add({
-      {"-t,--threads", "N", "Threads; by default, one for each core",
-       [&flags](const std::string& value) {
-         flags.options.threads = value == "-1" ? 0 : parse_count(value, 0, kMaxThreads);
-       }},
+      threads_flag(flags.options.threads),
       {"-b,--batch-size", "N", "Tokens in a step; 512 by default", store_count(flags.options.batch, 1, kMaxBatch)},
       {"-ctk,--cache-type-k", "TYPE", "Format of the cached keys: f16 or q8_0",
        [&flags](const std::string& value) { flags.options.key_format = parse_cache_format(value); }},
@@ -79,6 +78,8 @@ std::vector<Flag> model_flags(ModelFlags& flags) {
   });
   return all.flags;
 }
+
+Recipe parse_recipe(std::string_view text) { return *find_recipe(parse_choice(text, recipe_names())); }
 
 WeightFormat parse_cache_format(std::string_view text) { return *find_format(parse_choice(text, {"f16", "q8_0"})); }
 
@@ -105,9 +106,9 @@ std::filesystem::path locate_model(const std::string& name, ModelParts parts, Co
 
 Checkpoint open_model(const std::filesystem::path& path, const ModelFlags& flags, Console& console) {
   Checkpoint checkpoint = with_repair_advice(path, flags.name, open_checkpoint);
-  if (flags.quantize && quantize_matrices(checkpoint, *flags.quantize) == 0) {
-    console.note(fmt::format("--quantize converted nothing: the model has no float matrix with rows that fit {} blocks",
-                             format_info(*flags.quantize).name));
+  if (flags.quantize && quantize_while_loading(checkpoint, *flags.quantize) == 0) {
+    console.note(fmt::format("--quantize converted nothing: the model has no float matrix that {} would change",
+                             flags.quantize->name));
   }
   if (flags.options.context > checkpoint.settings.trained_context) {
     console.note(fmt::format("the model was trained on {} tokens of context, and may answer badly beyond them",
@@ -139,6 +140,10 @@ std::shared_ptr<Model> load_model(PlannedModel planned, const Progress& progress
 
 TextAssets open_text(const std::filesystem::path& path, const std::string& name) {
   return with_repair_advice(path, name, open_text_assets);
+}
+
+TextSource open_text_source(const std::filesystem::path& path, const std::string& name) {
+  return with_repair_advice(path, name, read_text_source);
 }
 
 std::vector<WeightTotals> totals_by_format(const Checkpoint& checkpoint) {

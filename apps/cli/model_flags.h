@@ -6,19 +6,20 @@
 #include <string>
 #include <vector>
 
+#include "base/thread_pool.h"
 #include "cli/command.h"
 #include "engine/model.h"
 #include "formats/model_limits.h"
+#include "formats/recipe.h"
+#include "formats/text_source.h"
 #include "hub/hub.h"
 #include "plan/planner.h"
 
 namespace tovrin::cli {
 
-inline constexpr size_t kMaxThreads = 1024;
-
 struct ModelFlags {
   std::string name;
-  std::optional<WeightFormat> quantize;
+  std::optional<Recipe> quantize;
   ModelOptions options;
 };
 
@@ -28,8 +29,15 @@ std::vector<Flag> model_name_flags(std::string& name);
 // --device, --device-profile, --cpu-isa, --quantize, -c and --memory.
 std::vector<Flag> plan_flags(ModelFlags& flags);
 
-// Both of those, with -t, -b, -ctk, -ctv, --snapshots and -ngl.
+// -t, which leaves 0 for the default.
+Flag threads_flag(size_t& threads);
+size_t threads_or_default(size_t threads);
+
+// All of those, with -b, -ctk, -ctv, --snapshots and -ngl.
 std::vector<Flag> model_flags(ModelFlags& flags);
+
+// "Q4_K_M" and its like
+Recipe parse_recipe(std::string_view text);
 
 // "f16" or "q8_0"
 WeightFormat parse_cache_format(std::string_view text);
@@ -57,6 +65,7 @@ std::shared_ptr<Model> load_model(PlannedModel planned, const Progress& progress
 
 // `name` is what the user called the model at `path`.
 TextAssets open_text(const std::filesystem::path& path, const std::string& name);
+TextSource open_text_source(const std::filesystem::path& path, const std::string& name);
 
 struct WeightTotals {
   WeightFormat format = WeightFormat::F32;

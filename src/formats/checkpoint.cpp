@@ -1,24 +1,14 @@
 #include "formats/checkpoint.h"
 
-#include <algorithm>
-#include <array>
 #include <utility>
 
 #include "base/error.h"
 #include "formats/gguf/gguf_checkpoint.h"
 #include "formats/huggingface/folder_checkpoint.h"
 #include "formats/locate.h"
+#include "formats/recipe.h"
 
 namespace tovrin {
-namespace {
-
-// These are small, and an error in them goes far: it picks another expert, or builds up in a recurrent state.
-bool needs_precision(std::string_view name) {
-  constexpr std::array kEndings{".ffn_gate_inp.weight", ".ssm_conv1d.weight", ".ssm_alpha.weight", ".ssm_beta.weight"};
-  return std::ranges::any_of(kEndings, [&](const char* ending) { return name.ends_with(ending); });
-}
-
-}  // namespace
 
 Checkpoint open_checkpoint(const std::filesystem::path& path) {
   const ModelLocation location = locate_model(path);

@@ -52,12 +52,17 @@ std::vector<float> read_floats(const Tensor& tensor) {
 }
 
 Tensor converted(Tensor tensor, WeightFormat format) {
+  return converted(std::move(tensor), format, format_info(format).encode);
+}
+
+Tensor converted(Tensor tensor, WeightFormat format, RowEncoder encode) {
   if (tensor.format == format) return tensor;
   const FormatInfo& target = format_info(format);
-  TOVRIN_ASSERT(target.encode != nullptr && tensor.columns % target.block_weights == 0);
+  TOVRIN_ASSERT(encode != nullptr && tensor.columns % target.block_weights == 0);
 
   Tensor result{tensor.name, format, tensor.rows, tensor.columns};
-  result.read_rows = [source = std::move(tensor), target](size_t first_row, size_t count, std::byte* out) {
+  result.read_rows = [source = std::move(tensor), target, encode = std::move(encode)](size_t first_row, size_t count,
+                                                                                      std::byte* out) {
     constexpr size_t kRunBytes = 64 << 10;  // amortises the read, and stays in cache
     const FormatInfo& stored = format_info(source.format);
     const size_t row_bytes = source.row_bytes();
@@ -67,7 +72,7 @@ Tensor converted(Tensor tensor, WeightFormat format) {
     for (size_t row = 0; row < count; ++row) {
       if (row % run_rows == 0) source.read_rows(first_row + row, std::min(run_rows, count - row), run.data());
       stored.decode(run.data() + row % run_rows * row_bytes, weights);
-      target.encode(weights, out + row * target.row_bytes(source.columns));
+      encode(weights, out + row * target.row_bytes(source.columns));
     }
   };
   return result;

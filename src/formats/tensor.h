@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -42,5 +43,9 @@ std::vector<float> read_floats(const Tensor& tensor);
 
 // The same weights in a format that has an encoder, converted as rows are read.
 Tensor converted(Tensor tensor, WeightFormat format);
+
+// The same with an encoder of the caller's, which gets one row at a time.
+using RowEncoder = std::function<void(std::span<const float> weights, std::byte* blocks)>;
+Tensor converted(Tensor tensor, WeightFormat format, RowEncoder encode);
 
 }  // namespace tovrin

@@ -56,9 +56,9 @@ Tensor stacked(std::string name, std::vector<Tensor> parts) {
   return tensor;
 }
 
-Tensor transformed(const Tensor& stored, float (*function)(float)) {
+Tensor transformed(const Tensor& stored, std::function<float(float)> function) {
   Tensor tensor{stored.name, WeightFormat::F32, stored.rows, stored.columns};
-  tensor.read_rows = [stored, function](size_t first_row, size_t count, std::byte* out) {
+  tensor.read_rows = [stored, function = std::move(function)](size_t first_row, size_t count, std::byte* out) {
     std::vector<float> weights = read_floats(row_range(stored, first_row, count));
     std::ranges::transform(weights, weights.begin(), function);
     format_info(WeightFormat::F32).encode(weights, out);

@@ -23,7 +23,7 @@ Tensor permute_columns(const Tensor& stored, size_t run_columns, IndexMap stored
 Tensor stacked(std::string name, std::vector<Tensor> parts);
 
 // `function` of each weight, in F32.
-Tensor transformed(const Tensor& stored, float (*function)(float));
+Tensor transformed(const Tensor& stored, std::function<float(float)> function);
 
 // A projection has one row for each output. Its bias is a single row, and these turn it into a column and back so
 // that both can be treated alike.

@@ -59,11 +59,13 @@ void make_special(std::set<Token> tokens, TokenizerSpec& spec) {
 
 }  // namespace
 
-TextAssets open_text_assets(const std::filesystem::path& path) {
+TextSource read_text_source(const std::filesystem::path& path) {
   const ModelLocation location = locate_model(path);
-  TextSource source =
-      location.kind == ModelLocation::Kind::Gguf ? read_gguf_text(location.path) : read_folder_text(location.path);
+  return location.kind == ModelLocation::Kind::Gguf ? read_gguf_text(location.path) : read_folder_text(location.path);
+}
 
+TextAssets open_text_assets(const std::filesystem::path& path) {
+  TextSource source = read_text_source(path);
   const std::set<Token> stop_tokens = stop_tokens_of(source);
   make_special(stop_tokens, source.tokenizer);
   if (source.tokenizer.bos) make_special({*source.tokenizer.bos}, source.tokenizer);

@@ -28,6 +28,9 @@ struct TextSource {
   SamplerSettings sampler = kDefaultSampler;
 };
 
+// Takes the paths that open_text_assets() does.
+TextSource read_text_source(const std::filesystem::path& path);
+
 // A format's names for the sampler's settings.
 struct SamplerKeys {
   std::string_view temperature, top_k, top_p, min_p, repeat_penalty;

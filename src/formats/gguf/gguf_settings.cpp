@@ -159,14 +159,6 @@ std::vector<size_t> read_gemma_windows(const Keys& keys, size_t layers) {
   return windows;
 }
 
-// GGUF omits Gemma's query_pre_attn_scalar. It is the head size in all but the 27B model, which has 62 layers.
-float default_attention_scale(const ModelSettings& settings) {
-  const bool is_gemma_27b = settings.architecture == "gemma3" && settings.layers == 62;
-  const double scalar = is_gemma_27b ? static_cast<double>(settings.width) / static_cast<double>(settings.heads)
-                                     : static_cast<double>(settings.head_dim);
-  return static_cast<float>(1 / std::sqrt(scalar));
-}
-
 ExpertSettings read_experts(const Keys& keys, bool has_shared_expert) {
   constexpr int64_t kSoftmax = 1;  // in llama.cpp's llama_expert_gating_func_type
   if (keys.is_on("expert_gating_func") && keys.find<int64_t>("expert_gating_func") != kSoftmax) {
@@ -204,6 +196,14 @@ std::vector<bool> read_recurrence(const Keys& keys, size_t layers) {
 }
 
 }  // namespace
+
+// GGUF omits Gemma's query_pre_attn_scalar. It is the head size in all but the 27B model, which has 62 layers.
+float default_attention_scale(const ModelSettings& settings) {
+  const bool is_gemma_27b = settings.architecture == "gemma3" && settings.layers == 62;
+  const double scalar = is_gemma_27b ? static_cast<double>(settings.width) / static_cast<double>(settings.heads)
+                                     : static_cast<double>(settings.head_dim);
+  return static_cast<float>(1 / std::sqrt(scalar));
+}
 
 GgufSettings read_gguf_settings(const GgufFile& gguf) {
   ModelSettings settings{.architecture = read_architecture(gguf)};

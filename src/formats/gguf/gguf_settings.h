@@ -13,4 +13,7 @@ struct GgufSettings {
 // The settings that the metadata holds, with llama.cpp's defaults. Refuses what is not a supported language model.
 GgufSettings read_gguf_settings(const GgufFile& gguf);
 
+// What holds where a file states none.
+float default_attention_scale(const ModelSettings& settings);
+
 }  // namespace tovrin

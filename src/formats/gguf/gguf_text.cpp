@@ -12,8 +12,7 @@
 namespace tovrin {
 namespace {
 
-// The values of tokenizer.ggml.token_type.
-enum TokenType : uint8_t { Normal = 1, Unknown, Control, UserDefined, Unused, Byte };
+using enum gguf_token::Type;
 
 // An array with one entry for each token.
 template <typename T>

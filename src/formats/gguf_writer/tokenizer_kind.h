@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string_view>
+
+#include "base/progress.h"
+#include "text/tokenizer/spec.h"
+
+namespace tovrin {
+
+// GGUF does not list a tokenizer's steps. It has a name for some byte-level ones, and one switch for SentencePiece.
+struct GgufTokenizerKind {
+  std::string_view pre_tokenizer;  // empty for SentencePiece
+  bool space_prefix = false;
+
+  bool is_byte_level() const { return !pre_tokenizer.empty(); }
+};
+
+// Throws if GGUF has nothing like the tokenizer, and warns if the nearest gives other ids for some texts.
+GgufTokenizerKind gguf_tokenizer_kind(const TokenizerSpec& spec, const Notify& warn);
+
+}  // namespace tovrin
