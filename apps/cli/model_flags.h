@@ -21,12 +21,16 @@ struct ModelFlags {
   std::string name;
   std::optional<Recipe> quantize;
   ModelOptions options;
+  SideFiles side_files;
 };
 
 // The first argument, and -m.
 std::vector<Flag> model_name_flags(std::string& name);
 
-// --device, --device-profile, --cpu-isa, --quantize, -c and --memory.
+// --config and --tokenizer.
+std::vector<Flag> side_file_flags(SideFiles& files);
+
+// Those, with --device, --device-profile, --cpu-isa, --quantize, -c and --memory.
 std::vector<Flag> plan_flags(ModelFlags& flags);
 
 // -t, which leaves 0 for the default.
@@ -54,7 +58,7 @@ HubSettings download_settings();
 // Downloads the model if need be.
 std::filesystem::path locate_model(const std::string& name, ModelParts parts, Console& console);
 
-// Applies --quantize, and says which flags will have no effect.
+// Applies --quantize, and says what was repaired and which flags will have no effect.
 Checkpoint open_model(const std::filesystem::path& path, const ModelFlags& flags, Console& console);
 
 // Plans a model whose notes go to the console, which must outlive it.
@@ -64,8 +68,8 @@ PlannedModel plan_model(const Checkpoint& checkpoint, ModelOptions options, Cons
 std::shared_ptr<Model> load_model(PlannedModel planned, const Progress& progress, Console& console);
 
 // `name` is what the user called the model at `path`.
-TextAssets open_text(const std::filesystem::path& path, const std::string& name);
-TextSource open_text_source(const std::filesystem::path& path, const std::string& name);
+TextAssets open_text(const std::filesystem::path& path, const std::string& name, const SideFiles& side_files);
+TextSource open_text_source(const std::filesystem::path& path, const std::string& name, const SideFiles& side_files);
 
 struct WeightTotals {
   WeightFormat format = WeightFormat::F32;

@@ -14,8 +14,9 @@ void check_vocabulary_size(size_t tokens, const Checkpoint& checkpoint) {
   if (tokens <= rows + kMaxExtraTokens && rows <= tokens + std::max(kUsualPadding, rows / 16)) return;
   fail("{}: the tokenizer has {} tokens and the weights have {}, so they come from different models. {}",
        checkpoint.path.string(), tokens, rows,
-       checkpoint.container == "GGUF" ? "Convert the model again, with its own tokenizer"
-                                      : "Take tokenizer.json from the same repository as the weights");
+       checkpoint.container == "GGUF"  ? "Convert the model again, with its own tokenizer"
+       : checkpoint.container == "MNN" ? "Take the tokenizer from the same export as the weights"
+                                       : "Take tokenizer.json from the same repository as the weights");
 }
 
 }  // namespace tovrin

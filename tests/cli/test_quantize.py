@@ -8,9 +8,10 @@ import signal
 
 import numpy as np
 import pytest
-from twins import SMALL, rms
+from twins import MLLM, SMALL, rms
 
 FAMILIES = ["llama", "qwen2", "qwen3", "qwen3moe", "qwen35", "qwen35moe", "gemma3"]
+FOREIGN = [*sorted(MLLM.with_name("mnn").iterdir()), MLLM / "tinyllama", MLLM / "qwen3"]
 TOKENS = ",".join(str(7 * i % 290) for i in range(40))
 
 
@@ -46,6 +47,16 @@ def test_float_output_has_the_logits_of_transformers(tovrin, models, out, logits
     exact, rounded = np.load(models / f"{name}.npy"), np.load(models / f"{name}.fp16kv.npy")
     exact = exact if len(exact) == len(rounded) else exact[3::4]
     assert rms(logits - exact) < 1.5 * rms(rounded - exact)  # the yardstick of test_logits.py
+
+
+@pytest.mark.parametrize("source", FOREIGN, ids=lambda path: path.name)
+def test_mnn_and_mllm_models_keep_their_ids_and_logits(tovrin, out, logits_of, source):
+    tovrin("quantize", source, out, "F32")
+    text = ["-p", "It's 2024: the rain in the  north,\n\nthe sea. Größe 你好"]
+    ids = tovrin("tokenize", out, *text).stdout
+    assert ids == tovrin("tokenize", source, *text).stdout
+    written, exact = (logits_of(model, "--device", "reference", tokens=ids) for model in (out, source))
+    assert rms(written - exact) < 0.003 * rms(exact)  # the fp16 cache, whose roundings a folded scale may tip
 
 
 def test_each_bit_halves_the_error(tovrin, twin, out, logits_of):

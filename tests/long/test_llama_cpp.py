@@ -18,6 +18,8 @@ pytestmark = pytest.mark.skipif(not all(map(shutil.which, PROGRAMS)), reason=f"n
 ROOT = Path(__file__).resolve().parents[2]
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 QUANTISED = ["Q8_0", "Q6_K", "Q5_K_M", "Q4_K_M", "Q4_0", "IQ4_NL", "IQ4_XS"]
+FOLDERS = [f"models/{name}" for name in ("llama", "qwen2", "qwen3", "qwen3moe", "gemma3")]
+FOLDERS += ["mnn/llama-2.9.6", "mnn/qwen2-3.2.0", "mnn/qwen3-3.6.1", "mnn/gemma3-3.6.1", "mllm/tinyllama", "mllm/qwen3"]
 TWINS = ["tinyllama-1.1b", "qwen2.5-1.5b", "qwen3-0.6b", "gemma-3-4b", "qwen3-30b-a3b", "qwen3.5-4b", "qwen3.6-35b-a3b"]
 SMALL = "--format F32 --layers 8 --vocab 301 --width 256 --ffn 256 --heads 4 --kv-heads 1 --head-size 64 --window 16"
 SMALL += " --delta-key-heads 2 --delta-value-heads 8 --delta-head-size 32 --experts 4 --experts-used 4"
@@ -31,10 +33,10 @@ def peer(*command) -> str:
     return process.stdout + process.stderr
 
 
-def peer_run(model: Path) -> tuple[list[int], np.ndarray]:
+def peer_run(model: Path, prompt: str = PROMPT) -> tuple[list[int], np.ndarray]:
     """The prompt's ids, and the logits after the last."""
     flags = ["-t", 1, "-c", 256, "-fa", "off", "--save-logits", "--logits-output-dir", model.parent]
-    peer("llama-debug", "-m", model, "-p", PROMPT, *flags)
+    peer("llama-debug", "-m", model, "-p", prompt, *flags)
     stem = model.parent / f"llamacpp-{model.stem}"
     return np.fromfile(f"{stem}-tokens.bin", np.int32).tolist(), np.fromfile(f"{stem}.bin", np.float32)
 
@@ -56,13 +58,15 @@ def tensors_of(path: Path) -> dict[str, tuple[str, np.ndarray]]:
 
 
 # The small Qwen3.5 folders have sizes that llama.cpp lacks, so twins stand in for them.
-@pytest.mark.parametrize("name", ["llama", "qwen2", "qwen3", "qwen3moe", "gemma3", *TWINS])
+@pytest.mark.parametrize("name", [*FOLDERS, *TWINS])
 def test_llama_cpp_gives_the_sources_ids_and_logits(tovrin, our_logits, tmp_path, name):
-    source = write_twin(name, tmp_path / "twin.gguf") if name in TWINS else ROOT / "tests/data/models" / name
+    source = write_twin(name, tmp_path / "twin.gguf") if name in TWINS else ROOT / "tests/data" / name
     tovrin("quantize", source, tmp_path / "out.gguf", "F32")
-    tokens, logits = peer_run(tmp_path / "out.gguf")
-    assert tokens == json.loads(tovrin("tokenize", source, "-p", PROMPT).stdout)
-    error = distance(logits, our_logits(source, tokens)[-1])
+    # That vocabulary lacks some bytes. Both engines drop them, but only Tovrin merges across the gap.
+    prompt = PROMPT.encode("ascii", "ignore").decode() if name == "mnn/llama-2.9.6" else PROMPT
+    tokens, logits = peer_run(tmp_path / "out.gguf", prompt)
+    assert tokens == json.loads(tovrin("tokenize", source, "-p", prompt).stdout)
+    error = distance(logits, our_logits(source, tokens, "--device", "reference")[-1])
     print(f"{name}: {error:.1e}")
     assert error < FLOAT_TOLERANCE
 
@@ -115,8 +119,8 @@ def test_smollm2_diverges_no_more_than_from_llama_quantize(tovrin, smollm2, quan
     assert divergences[0] <= divergences[1]
 
 
-# With quantised weights Tovrin rounds activations, which a llama.cpp with BLAS does not. Over 4 chunks, the chance part
-# of the difference alone has a standard deviation of about 0.25%: sqrt(2 KL / tokens), for a KL of 0.003.
+# A llama.cpp with BLAS does not round activations, so Tovrin's figure lies above it by about their KL divergence, 0.3%.
+# Chance adds sqrt(2 KL / tokens) to that, which over 4 chunks is too much to test for 0.5%.
 @pytest.mark.parametrize(("quant", "chunks"), [("F32", 4), ("Q8_0", 16), ("Q4_K_M", 16)])
 def test_smollm2_perplexity_is_llama_perplexitys(tovrin, smollm2, quant, chunks):
     tovrin("quantize", SMOLLM2, smollm2 / "ours.gguf", quant, "-t", 1)

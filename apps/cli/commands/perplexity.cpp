@@ -31,7 +31,7 @@ ScoredModel open_for_scoring(ModelFlags flags, const Chunking& chunking, Console
   flags.options.batch = std::min(flags.options.batch, chunking.length);
   flags.options.outputs = std::min(flags.options.batch, chunking.scored());
   const std::filesystem::path path = locate_model(flags.name, ModelParts::kAll, console);
-  return {open_model(path, flags, console), open_text(path, flags.name).tokenizer, flags.options};
+  return {open_model(path, flags, console), open_text(path, flags.name, flags.side_files).tokenizer, flags.options};
 }
 
 std::shared_ptr<Model> load_for_scoring(const ScoredModel& model, Console& console) {
@@ -44,6 +44,7 @@ std::shared_ptr<Model> load_for_scoring(const ScoredModel& model, Console& conso
 ModelFlags base_flags(const PerplexityFlags& flags) {
   ModelFlags base{.name = flags.against, .options = flags.model.options};
   base.options.key_format = base.options.value_format = WeightFormat::F16;
+  if (base.name == flags.model.name) base.side_files = flags.model.side_files;
   return base;
 }
 

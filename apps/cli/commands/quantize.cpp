@@ -16,6 +16,7 @@ namespace {
 struct QuantizeFlags {
   std::vector<std::string> arguments;  // the model, unless -m names it, then the output and the format
   std::string model;
+  SideFiles side_files;
   std::optional<WeightFormat> embedding;
   std::optional<WeightFormat> head;
   size_t threads = 0;
@@ -29,16 +30,19 @@ WeightFormat parse_tensor_format(std::string_view text) {
 
 // Compares files rather than names, since the hub's cache is made of links. Another GGUF file beside the model, such as
 // an earlier output, is no part of it.
-bool belongs_to(const Checkpoint& checkpoint, const std::filesystem::path& output) {
+bool belongs_to(const Checkpoint& checkpoint, const SideFiles& side_files, const std::filesystem::path& output) {
   std::error_code ignored;
   if (!is_regular_file(output, ignored)) return false;
   const std::filesystem::path& model = checkpoint.path;
   const std::filesystem::path folder = is_directory(model, ignored) ? model : absolute(model).parent_path();
-  return equivalent(output, model, ignored) || std::ranges::any_of(list_folder(folder, ignored), [&](const auto& file) {
-           if (!equivalent(output, file, ignored)) return false;
-           if (checkpoint.container != "GGUF") return to_lower(file.extension().string()) != ".gguf";
-           return std::ranges::count(checkpoint.files, File(file).stamp()) > 0;
-         });
+  for (const std::filesystem::path& named : {model, side_files.config, side_files.tokenizer}) {
+    if (equivalent(output, named, ignored)) return true;
+  }
+  return std::ranges::any_of(list_folder(folder, ignored), [&](const std::filesystem::path& file) {
+    if (!equivalent(output, file, ignored)) return false;
+    if (checkpoint.container != "GGUF") return to_lower(file.extension().string()) != ".gguf";
+    return std::ranges::count(checkpoint.files, File(file).stamp()) > 0;
+  });
 }
 
 // Better now than after an hour's work. An earlier file stays until the new one is whole, so its room does not count.
@@ -100,10 +104,11 @@ void write_quantized(const QuantizeFlags& flags, Console& console) {
   recipe.head = flags.head;
 
   const std::filesystem::path path = locate_model(name, ModelParts::kAll, console);
-  const Checkpoint checkpoint = open_model(path, {.name = name}, console);
-  if (belongs_to(checkpoint, output)) fail("{} is a file of the model itself. Name another output", output);
+  const Checkpoint checkpoint = open_model(path, {.name = name, .side_files = flags.side_files}, console);
+  if (belongs_to(checkpoint, flags.side_files, output))
+    fail("{} is a file of the model itself. Name another output", output);
   record_graph(checkpoint);  // for its check of every tensor
-  const GgufWriter writer(checkpoint, open_text_source(path, name), recipe,
+  const GgufWriter writer(checkpoint, open_text_source(path, name, flags.side_files), recipe,
                           [&](std::string_view message) { console.note(message); });
   check_disk_room(output, writer.file_bytes());
 
@@ -123,20 +128,22 @@ void write_quantized(const QuantizeFlags& flags, Console& console) {
 Command quantize_command() {
   const auto flags = std::make_shared<QuantizeFlags>();
   const auto add_argument = [flags](const std::string& value) { flags->arguments.push_back(value); };
-  return {"quantize",
-          "Write a model as a GGUF file, in a smaller format",
-          {
-              {"MODEL", "", "Any model that `run` takes", add_argument},
-              {"OUTPUT", "", "The GGUF file to write", add_argument},
-              {"FORMAT", "", fmt::format("{}", fmt::join(recipe_names(), ", ")), add_argument},
-              {"-m,--model", "MODEL", "The same as the first argument", store(flags->model)},
-              {"--token-embedding-type", "TYPE", "Format of the embedding, such as Q8_0 or Q4_K",
-               [flags](const std::string& value) { flags->embedding = parse_tensor_format(value); }},
-              {"--output-tensor-type", "TYPE", "Format of the output head",
-               [flags](const std::string& value) { flags->head = parse_tensor_format(value); }},
-              threads_flag(flags->threads),
-          },
-          [flags](Console& console) { write_quantized(*flags, console); }};
+  Command command{"quantize",
+                  "Write a model as a GGUF file, in a smaller format",
+                  {
+                      {"MODEL", "", "Any model that `run` takes", add_argument},
+                      {"OUTPUT", "", "The GGUF file to write", add_argument},
+                      {"FORMAT", "", fmt::format("{}", fmt::join(recipe_names(), ", ")), add_argument},
+                      {"-m,--model", "MODEL", "The same as the first argument", store(flags->model)},
+                      {"--token-embedding-type", "TYPE", "Format of the embedding, such as Q8_0 or Q4_K",
+                       [flags](const std::string& value) { flags->embedding = parse_tensor_format(value); }},
+                      {"--output-tensor-type", "TYPE", "Format of the output head",
+                       [flags](const std::string& value) { flags->head = parse_tensor_format(value); }},
+                      threads_flag(flags->threads),
+                  },
+                  [flags](Console& console) { write_quantized(*flags, console); }};
+  command.add(side_file_flags(flags->side_files));
+  return command;
 }
 
 }  // namespace tovrin::cli

@@ -35,6 +35,7 @@ std::string header_of(const GgufKeys& keys, std::span<const Tensor> tensors) {
   uint64_t offset = 0;
   for (const Tensor& tensor : tensors) {
     const std::vector<uint64_t> dimensions = dimensions_of(tensor);
+    TOVRIN_ASSERT(format_info(tensor.format).is_gguf());
     append_gguf_value(header, tensor.name);
     append_gguf_value(header, static_cast<uint32_t>(dimensions.size()));
     for (const uint64_t dimension : dimensions) append_gguf_value(header, dimension);

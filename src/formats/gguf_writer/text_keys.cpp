@@ -153,7 +153,13 @@ void add_special_tokens(const TextSource& text, const TokenTable& table, GgufTok
   keys.add("tokenizer.ggml.add_eos_token", false);
 }
 
-void add_chat_templates(const TextSource& text, GgufKeys& keys) {
+void add_chat_templates(const TextSource& text, GgufKeys& keys, const Notify& warn) {
+  if (!text.chat.stock_template.empty()) {
+    warn(fmt::format("the model's files hold no chat template, so {}'s is written", text.chat.stock_template));
+  }
+  if (!text.chat.system_message.empty() || text.chat.template_kwargs) {
+    warn("GGUF cannot state the model's system message or its template's switches. Give them when you run the file");
+  }
   std::vector<std::string> names;
   for (const auto& [name, source] : text.chat_templates) {
     if (name != "default") names.push_back(name);
@@ -194,7 +200,7 @@ void add_text_keys(const TextSource& text, size_t rows, GgufKeys& keys, const No
     keys.add("tokenizer.ggml.add_space_prefix", kind.space_prefix);
   }
   add_special_tokens(text, table, kind, keys, warn);
-  add_chat_templates(text, keys);
+  add_chat_templates(text, keys, warn);
   add_sampler(text.sampler, keys);
 }
 
