@@ -1,7 +1,5 @@
 #include "formats/checkpoint.h"
 
-#include <algorithm>
-#include <array>
 #include <utility>
 
 #include "base/error.h"
@@ -10,17 +8,9 @@
 #include "formats/locate.h"
 #include "formats/mllm/reader.h"
 #include "formats/mnn/checkpoint.h"
+#include "formats/recipe.h"
 
 namespace tovrin {
-namespace {
-
-// These are small, and an error in them goes far: it picks another expert, or builds up in a recurrent state.
-bool needs_precision(std::string_view name) {
-  constexpr std::array kEndings{".ffn_gate_inp.weight", ".ssm_conv1d.weight", ".ssm_alpha.weight", ".ssm_beta.weight"};
-  return std::ranges::any_of(kEndings, [&](const char* ending) { return name.ends_with(ending); });
-}
-
-}  // namespace
 
 Checkpoint open_checkpoint(const std::filesystem::path& path, const SideFiles& side_files) {
   using enum ModelLocation::Kind;
