@@ -63,8 +63,9 @@ std::vector<Flag> plan_flags(ModelFlags& flags) {
 }
 
 Flag threads_flag(size_t& threads) {
-  return {"-t,--threads", "N", "Threads; by default, one for each core",
-          [&threads](const std::string& value) { threads = value == "-1" ? 0 : parse_count(value, 0, kMaxThreads); }};
+  return {"-t,--threads", "N", "Threads; by default, one for each core", [&threads](const std::string& value) {
+            threads = threads_or_default(value == "-1" ? 0 : parse_count(value, 0, kMaxThreads));
+          }};
 }
 
 size_t threads_or_default(size_t threads) {

@@ -33,7 +33,7 @@ std::vector<Flag> side_file_flags(SideFiles& files);
 // Those, with --device, --device-profile, --cpu-isa, --quantize, -c and --memory.
 std::vector<Flag> plan_flags(ModelFlags& flags);
 
-// -t, which leaves 0 for the default.
+// -t. Without it, `threads` stays 0.
 Flag threads_flag(size_t& threads);
 size_t threads_or_default(size_t threads);
 

@@ -5,8 +5,9 @@
 EXPORTERS/VERSION is MNN's transformers/llm/export at that tag or commit. Run this with the MNN 3.6.1 wheel and
 transformers 5. OLD_PYTHON has the 3.2.0 wheel and transformers 4.52. Both need torch, onnx, onnxslim, gguf and yaspin.
 
-A folder's expected.json has token ids from `tokenizers`, and a prompt's greedy continuation. expected.npy has the logits
-that chose its first token. Those two come from MNN's exact mode, or from transformers where MNN misreads the folder.
+A folder's expected.json has token ids from `tokenizers`, and a prompt's greedy continuation. expected.npy has the
+logits that chose its first token. Those two come from MNN's exact mode, on the same weights in another export where
+MNN misreads this one. For gguf2mnn.py they come from transformers.
 """
 
 import argparse

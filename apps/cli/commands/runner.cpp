@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <future>
 
+#include "formats/vocabulary_check.h"
 #include "text/tokenizer/tokenizer.h"
 
 namespace tovrin::cli {
@@ -28,20 +29,6 @@ Prompter open_prompter(const std::filesystem::path& path, const RunFlags& flags)
     prompter.conversation.emplace(prompter.assets, std::move(opening));
   }
   return prompter;
-}
-
-// Embeddings are often padded to a round size, and some tokenizers add a few tokens that the weights never got.
-void check_vocabulary(const Tokenizer& tokenizer, const Checkpoint& checkpoint) {
-  constexpr size_t kMaxExtraTokens = 256;
-  constexpr size_t kUsualPadding = 1024;
-  const size_t rows = checkpoint.tensors.at("token_embd.weight").rows;
-  if (tokenizer.size() <= rows + kMaxExtraTokens && rows <= tokenizer.size() + std::max(kUsualPadding, rows / 16))
-    return;
-  fail("{}: the tokenizer has {} tokens and the weights have {}, so they come from different models. {}",
-       checkpoint.path.string(), tokenizer.size(), rows,
-       checkpoint.container == "GGUF"  ? "Convert the model again, with its own tokenizer"
-       : checkpoint.container == "MNN" ? "Take the tokenizer from the same export as the weights"
-                                       : "Take tokenizer.json from the same repository as the weights");
 }
 
 bool has_thinking_switch(const TextAssets& assets) {
@@ -78,7 +65,7 @@ Runner::Runner(const RunFlags& flags, Console& console, const Check& check) : co
   const size_t context = planned.plan.limits.context;
   const auto take_prompter = [&] {
     prompter_ = pending.get();
-    check_vocabulary(*prompter_.assets.tokenizer, checkpoint);
+    check_vocabulary_size(prompter_.assets.tokenizer->size(), checkpoint);
     check(prompter_, context);
   };
   const Progress show_progress = console.progress();
