@@ -25,23 +25,22 @@ def load(folder: Path, threads: int) -> Any:
     return model
 
 
-def generate(model: Any, tokens: list[int], most: int) -> Any:
-    """Returns MNN's own counts and times, which leave out sampling."""
+def generate(model: Any, tokens: list[int], most: int) -> tuple[int, float]:
+    """Returns the reply's length and the seconds. The wheel's own timers crash on a reply that is not UTF-8."""
     model.reset()
     model.generate_init()
-    model._c_obj.generate(tokens, most)
-    return model.context
+    start = time.perf_counter()
+    return len(model._c_obj.generate(tokens, most)), time.perf_counter() - start
 
 
 def speed(model: Any, prompt: int, reply: int) -> float:
-    context = generate(model, [random.randrange(256) for _ in range(max(prompt, 1))], max(reply, 1))
-    return float(1e6 * (prompt / context.prefill_us if prompt else context.gen_seq_len / context.decode_us))
+    """MNN runs the model on every token of a reply, the last too, and here on one before them."""
+    generated, seconds = generate(model, [random.randrange(256) for _ in range(prompt or 1)], reply)
+    return (prompt or 1 + generated) / seconds
 
 
 def latency(model: Any, line: str, most: int) -> float:
-    start = time.perf_counter()
-    generate(model, model.tokenizer_encode(model.apply_chat_template(line)), most)
-    return 1000 * (time.perf_counter() - start)
+    return 1000 * generate(model, model.tokenizer_encode(model.apply_chat_template(line)), most)[1]
 
 
 def main() -> None:
@@ -55,6 +54,7 @@ def main() -> None:
     parser.add_argument("--prompts", type=Path)
     args = parser.parse_args()
 
+    random.seed(1)
     model = load(args.model, args.threads)
     generate(model, list(range(32)), 2)  # to warm up
     if args.prompts:

@@ -88,7 +88,9 @@ inline void expect_close(const std::vector<float>& actual, const std::vector<flo
 // Whether large neighbours can widen the step of a format's 8-bit inputs. See InputRounding.
 inline bool widens_inputs(WeightFormat format) {
   using enum WeightFormat;
-  return std::ranges::count(std::array{Q5_1, Q5_K, IQ2_XXS, IQ2_XS, IQ2_S, IQ3_XXS, IQ4_NL, IQ4_XS}, format) > 0;
+  return std::ranges::count(
+             std::array{Q5_1, Q5_K, IQ2_XXS, IQ2_XS, IQ2_S, IQ3_XXS, IQ4_NL, IQ4_XS, A4_64, A4_64H, A4_128}, format) >
+         0;
 }
 
 // Rows that 8-bit codes hold exactly, so that only fp32 rounding separates a quantised kernel from the reference.

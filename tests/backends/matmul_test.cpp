@@ -112,7 +112,7 @@ TEST_P(Linear, TheGreatestSumsDoNotOverflow) {
 // can widen, the first is up to 2.7 times as much, and the second 2^-18.
 TEST_P(Linear, ErrorIsWithinTheRoundingOfEachBlock) {
   const size_t columns = 768;
-  const size_t input_block = format.is_gguf() ? format.block_weights : 32;
+  const size_t input_block = format.is_gguf() ? format.block_weights : widens_inputs(format.format) ? 64 : 32;
   const Tensor matrix = weights(20, columns);
   const std::vector<float> decoded = read_floats(matrix);
   for (const float magnitude : {0.0F, 1e-20F, 1.0F, 1e5F}) {

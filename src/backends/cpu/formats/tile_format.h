@@ -1,5 +1,6 @@
-// A quantised format tells the shared loops how to expand its block, for a vector of rows at a time. A block is one or
-// eight slices of 32 columns, and a slice is eight quads. A vector holds a quad of each row, one code in each byte.
+// A quantised format tells the shared loops how to expand its block, for a vector of rows at a time. A block with
+// groups is eight slices of 32 columns, and one without is a single slice of 32 or 64. A vector holds a quad of each
+// row: four columns, with one code in each byte.
 //
 // A weight is scale * group scale * (code - kZero) - minimum scale * group minimum.
 //
@@ -42,8 +43,11 @@ struct BlockShape {
   Codes codes;
   size_t run_weights = group_weights;  // whose products go into two 16-bit sums, where the CPU has no wider ones
 
-  constexpr bool is_signed() const { return codes == Codes::kSigned || codes == Codes::kSignedAroundCentre; }
-  constexpr bool has_minimums() const { return codes == Codes::kAboveMinimum || codes == Codes::kSignedAroundCentre; }
+  consteval size_t slice_columns() const { return weights == group_weights ? weights : kSliceColumns; }
+  consteval size_t slice_quads() const { return slice_columns() / 4; }
+  consteval size_t slices() const { return weights / slice_columns(); }
+  consteval bool is_signed() const { return codes == Codes::kSigned || codes == Codes::kSignedAroundCentre; }
+  consteval bool has_minimums() const { return codes == Codes::kAboveMinimum || codes == Codes::kSignedAroundCentre; }
 };
 
 struct TileFormat {

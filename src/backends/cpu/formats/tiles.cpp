@@ -67,12 +67,12 @@ void decode_blocks(const std::byte* tile, size_t row, std::span<float> out) {
   };
 
   typename Packed::WideWords wide{};
-  for (size_t column = 0; column < out.size(); column += kSliceColumns) {
+  for (size_t column = 0; column < out.size(); column += kShape.slice_columns()) {
     const auto block = Packed::at(tile, column / kShape.weights, row / 4, wide);
     if (column % kShape.weights == 0) block.widen(wide);
-    RowWords codes[kSliceQuads];
+    RowWords codes[kShape.slice_quads()];
     Format::expand(block, column % kShape.weights / kSliceColumns, codes);
-    for (size_t first = 0; first < kSliceColumns; first += kShape.group_weights) {
+    for (size_t first = 0; first < kShape.slice_columns(); first += kShape.group_weights) {
       const size_t group = (column + first) % kShape.weights / kShape.group_weights;
       float step = Format::scale(block)[lane];
       float offset = 0;

@@ -124,6 +124,20 @@ struct Avx2Primitives {
     return in_order(Words(_mm256_add_epi16(__m256i(sums), _mm256_maddubs_epi16(__m256i(codes), __m256i(inputs)))));
   }
 
+  // The two halves of add_products. Zen 3 shares out its pipes better if multiplications come in pairs. In assembly,
+  // since GCC would copy registers around in_order.
+  TOVRIN_INLINE static Words products(Words codes, Words inputs) {
+    Words result;
+    asm volatile("vpmaddubsw %2, %1, %0" : "=x"(result) : "x"(codes), "x"(inputs));
+    return result;
+  }
+
+  TOVRIN_INLINE static Words add_halves(Words sums, Words more) {
+    Words result;
+    asm volatile("vpaddw %2, %1, %0" : "=x"(result) : "x"(sums), "x"(more));
+    return result;
+  }
+
   // vpmaddubsw wants one side unsigned, so the codes' signs move to the inputs.
   TOVRIN_INLINE static Words add_signed_products(Words sums, Words codes, Words inputs) {
     const __m256i pairs =

@@ -14,12 +14,13 @@ struct BlockProduct {
   using Input = InputLayout<Simd, kShape>;
   using InputBlock = typename Input::Block;
   static constexpr size_t kGroups = Input::kGroups;
-  static constexpr size_t kSlices = kShape.weights / kSliceColumns;
+  static constexpr size_t kSlices = kShape.slices();
+  static constexpr size_t kQuads = kShape.slice_quads();
   static constexpr size_t kRunQuads = Input::kRunWeights / 4;
   static constexpr bool kLiftsCodes = kShape.is_signed() && !Input::kSignedProducts;
 
   // From a format's codes to those that add_slice takes.
-  TOVRIN_INLINE static void adapt(Words (&codes)[kSliceQuads]) {
+  TOVRIN_INLINE static void adapt(Words (&codes)[kQuads]) {
     if constexpr (kLiftsCodes) {
       TOVRIN_UNROLL
       for (Words& quad : codes) quad ^= 128 * kEachByte;
@@ -62,8 +63,10 @@ struct BlockProduct {
   template <size_t kTokens, size_t kVectors>
   TOVRIN_INLINE static void add_slice(const auto& codes, const Scales* scales, const InputBlock* x, size_t slice,
                                       Ints (&totals)[kTokens][kVectors]) {
+    constexpr bool kMultipliesFirst =
+        kVectors > 1 && kRunQuads >= 4 && !Simd::kWideSums && !Input::kSignedProducts && requires { &Simd::products; };
     TOVRIN_UNROLL
-    for (size_t first = 0; first < kSliceQuads; first += kRunQuads) {
+    for (size_t first = 0; first < kQuads; first += kRunQuads) {
       Words sums[kTokens][kVectors];
       TOVRIN_UNROLL
       for (size_t quad = first; quad < first + kRunQuads; ++quad) {
@@ -71,14 +74,21 @@ struct BlockProduct {
         TOVRIN_UNROLL
         for (size_t t = 0; t < kTokens; ++t) {
           const InputBlock& block = x[t * Input::kChunkBlocks];
-          const Words inputs = Simd::broadcast(block.codes + slice * kSliceColumns + 4 * quad);
-          const uint32_t* term = block.terms + slice * (kSliceQuads / kRunQuads) + first / kRunQuads;
+          const Words inputs = Simd::broadcast(block.codes + 4 * (slice * kQuads + quad));
+          const uint32_t* term = block.terms + slice * (kQuads / kRunQuads) + first / kRunQuads;
           const Words start = quad == first && Input::kHasStarts ? Simd::broadcast(term) : Words{};
+          Words products[kVectors];
           TOVRIN_UNROLL
           for (size_t v = 0; v < kVectors; ++v) {
             if (t == 0) weights[v] = codes(quad, v);
+            if constexpr (kMultipliesFirst) products[v] = Simd::products(weights[v], inputs);
+          }
+          TOVRIN_UNROLL
+          for (size_t v = 0; v < kVectors; ++v) {
             const Words sum = quad == first ? start : sums[t][v];
-            if constexpr (Input::kSignedProducts) {
+            if constexpr (kMultipliesFirst) {
+              sums[t][v] = quad == first && !Input::kHasStarts ? products[v] : Simd::add_halves(sum, products[v]);
+            } else if constexpr (Input::kSignedProducts) {
               sums[t][v] = Simd::add_signed_products(sum, weights[v], inputs);
             } else {
               sums[t][v] = Simd::add_products(sum, weights[v], inputs);
@@ -131,7 +141,7 @@ struct BlockProduct {
   static constexpr size_t kPanelVectors = Simd::kQuantizedVectors;
   struct Panel {
     struct {
-      Words codes[kSlices][kSliceQuads][kPanelVectors];
+      Words codes[kSlices][kQuads][kPanelVectors];
       Scales scales[kPanelVectors];
     } blocks[Input::kChunkBlocks];
   };

@@ -19,6 +19,7 @@ struct CellPanels {
   using Input = typename Product::Input;
   static constexpr size_t kGroups = Input::kGroups;
   static constexpr size_t kSliceGroups = Product::kSliceGroups;
+  static constexpr size_t kQuads = Format::kShape.slice_quads();
   static constexpr size_t kCellTokens = Simd::kCellTokens;
   static constexpr size_t kPanelVectors = Simd::kPanelCells / kCellTokens;
   static constexpr size_t kStepTokens = Simd::kQuantizedRows * kCellTokens;
@@ -62,9 +63,9 @@ struct CellPanels {
   }
 
   // By minus the scales, since Q3_K's greatest product is 128.
-  TOVRIN_INLINE static void fold_scales(const Scales& scales, size_t slice, Words (&codes)[kSliceQuads]) {
+  TOVRIN_INLINE static void fold_scales(const Scales& scales, size_t slice, Words (&codes)[kQuads]) {
     TOVRIN_UNROLL
-    for (size_t quad = 0; quad < kSliceQuads; ++quad) {
+    for (size_t quad = 0; quad < kQuads; ++quad) {
       const size_t group = slice * kSliceGroups + 4 * quad / Format::kShape.group_weights;
       const Words in_each_byte = (scales.groups[group / 4] >> group % 4 * 8 & 255U) * kEachByte;
       codes[quad] = Words(SignedBytes(codes[quad]) * -SignedBytes(in_each_byte));
@@ -81,13 +82,13 @@ struct CellPanels {
     scales.read(block);
     put_scales(scales, cell, out);
     TOVRIN_NO_UNROLL
-    for (size_t slice = 0; slice < Format::kShape.weights / kSliceColumns; ++slice) {
-      Words codes[kSliceQuads];
+    for (size_t slice = 0; slice < Format::kShape.slices(); ++slice) {
+      Words codes[kQuads];
       Format::expand(block, slice, codes);
       Tables::centre(codes);
       if constexpr (kFolded) fold_scales(scales, slice, codes);
       TOVRIN_UNROLL
-      for (size_t step = 0; step < kSliceQuads / kCellTokens; ++step) {
+      for (size_t step = 0; step < kQuads / kCellTokens; ++step) {
         put_step(codes + step * kCellTokens, out.slices[slice].codes[step] + cell);
       }
     }

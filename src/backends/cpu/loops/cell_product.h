@@ -16,13 +16,13 @@ struct CellProduct {
   using Input = typename Scaling::Input;
   using InputBlock = typename Input::Block;
   static constexpr size_t kGroups = Input::kGroups;
-  static constexpr size_t kSliceGroups = kSliceColumns / kShape.group_weights;
+  static constexpr size_t kSliceGroups = kGroups / kShape.slices();
   static constexpr size_t kCells = Simd::kPanelCells;
   static constexpr size_t kCellTokens = Simd::kCellTokens;
   static constexpr size_t kStepColumns = 4 * kCellTokens;
 
   struct PanelSlice {
-    Words codes[kSliceColumns / kStepColumns][kCells];
+    Words codes[kShape.slice_columns() / kStepColumns][kCells];
 
     // Without groups: DotScaling::bias. With them: each one's scale less the next one's. The sum of all products so
     // far, times that, adds up to the same as each group's own times its scale, and no sum has to start anew.
@@ -30,7 +30,7 @@ struct CellProduct {
   };
 
   struct PanelBlock {
-    PanelSlice slices[kShape.weights / kSliceColumns];
+    PanelSlice slices[kShape.slices()];
     Words minimums[(kGroups + kStepColumns - 1) / kStepColumns][kCells];
     Words scales[kCells];
     Words minimum_scales[kCells];

@@ -73,7 +73,7 @@ struct SignedTables : Simd {
   }
 
   // Takes kZero from the codes, unless a table has.
-  TOVRIN_INLINE static void centre(typename Simd::Words (&codes)[kSliceQuads]) {
+  TOVRIN_INLINE static void centre(typename Simd::Words (&codes)[Format::kShape.slice_quads()]) {
     if constexpr (!kCentres) {
       TOVRIN_UNROLL
       for (auto& quad : codes) quad = typename Simd::Words(SignedBytes(quad) - int8_t{Format::kZero});
@@ -93,13 +93,13 @@ struct DotProduct {
   using InputBlock = typename Input::Block;
   static constexpr size_t kGroups = Input::kGroups;
   static constexpr size_t kGroupWeights = Format::kShape.group_weights;
-  static constexpr size_t kSlices = Format::kShape.weights / kSliceColumns;
+  static constexpr size_t kSlices = Format::kShape.slices();
 
   // Codes keep their zero where the sums have room for it, since it is cheaper to take from those.
   static constexpr bool kKeepsZero = Format::kZero != 0 && !Tables::kCentres &&
                                      (Simd::kWideSums || Scaling::kRun / 2 * 127 * Format::kLargestCode <= 32767);
 
-  TOVRIN_INLINE static void adapt(Words (&codes)[kSliceQuads]) {
+  TOVRIN_INLINE static void adapt(Words (&codes)[Format::kShape.slice_quads()]) {
     if constexpr (!kKeepsZero) Tables::centre(codes);
   }
 
@@ -125,7 +125,7 @@ struct DotProduct {
 
   TOVRIN_INLINE static void add_slice(const auto& codes, const Scales* scales, const InputBlock* x, size_t slice,
                                       Ints (&total)[1][1]) {
-    constexpr size_t kSliceGroups = kSliceColumns / kGroupWeights;
+    constexpr size_t kSliceGroups = kGroups / kSlices;
     TOVRIN_UNROLL
     for (size_t i = 0; i < kSliceGroups; ++i) {
       const size_t group = slice * kSliceGroups + i;

@@ -19,6 +19,7 @@ struct QuantizedLoops {
   static constexpr size_t kPerTile = V::kPerTile;
   static constexpr size_t kTaskVectors = kTaskTiles * kPerTile;
   static constexpr size_t kSlices = Product::kSlices;
+  static constexpr size_t kQuads = Format::kShape.slice_quads();
   static constexpr size_t kChunkBlocks = Input::kChunkBlocks;
   static constexpr size_t kSliceBytes = Packed::kBytes / kSlices;
 
@@ -59,7 +60,7 @@ struct QuantizedLoops {
     }
   };
 
-  TOVRIN_INLINE static void expand(const Packed& block, size_t slice, Words (&codes)[kSliceQuads]) {
+  TOVRIN_INLINE static void expand(const Packed& block, size_t slice, Words (&codes)[kQuads]) {
     Format::expand(block, slice, codes);
     Product::adapt(codes);
   }
@@ -107,7 +108,7 @@ struct QuantizedLoops {
             ahead.fetch(blocks + slice * kSliceBytes, tile, part);
             if constexpr (!Format::kReadsInOrder) V::forget_memory();  // look-ups leave no registers for the inputs
             const size_t v = tile * kPerTile + part;
-            Words codes[kSliceQuads];
+            Words codes[kQuads];
             const auto packed = Packed::at(first_block, b, part, wide[v]);
             expand(packed, slice, codes);
             const auto code = [&](size_t quad, size_t /*v*/) TOVRIN_INLINE_LAMBDA { return codes[quad]; };
@@ -173,10 +174,10 @@ struct QuantizedLoops {
       for (size_t slice = 0; slice < kSlices; ++slice) {
         TOVRIN_UNROLL
         for (size_t v = 0; v < kVectors; ++v) {
-          Words codes[kSliceQuads];
+          Words codes[kQuads];
           expand(rows[v], slice, codes);
           TOVRIN_UNROLL
-          for (size_t quad = 0; quad < kSliceQuads; ++quad) panel.blocks[b].codes[slice][quad][v] = codes[quad];
+          for (size_t quad = 0; quad < kQuads; ++quad) panel.blocks[b].codes[slice][quad][v] = codes[quad];
         }
       }
       TOVRIN_UNROLL
