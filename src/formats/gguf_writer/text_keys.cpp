@@ -182,7 +182,8 @@ void add_sampler(const SamplerSettings& sampler, GgufKeys& keys) {
 }  // namespace
 
 void add_text_keys(const TextSource& text, size_t rows, GgufKeys& keys, const Notify& warn) {
-  const TokenizerSpec& spec = text.tokenizer;
+  const std::optional<TokenizerSpec> respelled = respelled_as_byte_level(text.tokenizer, warn);
+  const TokenizerSpec& spec = respelled ? *respelled : text.tokenizer;
   const GgufTokenizerKind kind = gguf_tokenizer_kind(spec, warn);
   if (spec.vocabulary.size() > rows) {
     warn(fmt::format("the last {} of the tokenizer's tokens have no weights, and are left out",

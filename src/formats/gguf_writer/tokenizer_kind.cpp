@@ -7,6 +7,7 @@
 #include <optional>
 #include <set>
 #include <tuple>
+#include <utility>
 
 #include "base/error.h"
 #include "formats/gguf/gguf_pre_tokenizers.h"
@@ -114,6 +115,39 @@ GgufTokenizerKind sentencepiece_kind(const TokenizerSpec& spec, Losses& losses) 
 }
 
 }  // namespace
+
+std::optional<TokenizerSpec> respelled_as_byte_level(const TokenizerSpec& spec, const Notify& warn) {
+  const auto is_split = [](const PreTokenizerStep& step) { return std::holds_alternative<Split>(step); };
+  const auto is_form = [](const NormalizerStep& step) { return std::holds_alternative<UnicodeForm>(step); };
+  if (!spec.bpe.byte_fallback || spec.pre_tokenizer.empty() || !std::ranges::all_of(spec.pre_tokenizer, is_split) ||
+      !std::ranges::all_of(spec.normalizer, is_form)) {
+    return std::nullopt;
+  }
+  warn(
+      "characters of three bytes or more may be spelled byte by byte, since the tokenizer has no tokens for their "
+      "parts");
+  std::vector<std::string> texts;
+  for (Token id = 0; spec.vocabulary.contains(id); ++id) {  // Only the first of equal spellings is ever used.
+    texts.emplace_back(spec.vocabulary.find(spec.vocabulary[id]) == id ? spec.vocabulary[id] : "");
+  }
+  for (int byte = 0; byte < 256; ++byte) {
+    const std::optional<Token> token = spec.vocabulary.find(byte_token_spelling(static_cast<uint8_t>(byte)));
+    if (token) texts[static_cast<size_t>(*token)] = static_cast<char>(byte);
+  }
+  for (std::string& text : texts) append_spelling(text, std::exchange(text, {}), Respell::ByteLevel);
+  for (const AddedToken& token : spec.added_tokens) texts[static_cast<size_t>(token.id)] = spec.vocabulary[token.id];
+
+  TokenizerSpec respelled = spec;
+  StringList spellings;
+  respelled.bpe = {.ignore_merges = spec.bpe.ignore_merges};
+  for (const std::string& text : texts) {
+    respelled.bpe.scores.push_back(-static_cast<float>(spellings.size()));
+    spellings.push_back(text);
+  }
+  respelled.vocabulary = Vocabulary(std::move(spellings));
+  respelled.pre_tokenizer.emplace_back(Respell::ByteLevel);
+  return respelled;
+}
 
 GgufTokenizerKind gguf_tokenizer_kind(const TokenizerSpec& spec, const Notify& warn) {
   Losses losses;

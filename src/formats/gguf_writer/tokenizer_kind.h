@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "base/progress.h"
@@ -14,6 +15,10 @@ struct GgufTokenizerKind {
 
   bool is_byte_level() const { return !pre_tokenizer.empty(); }
 };
+
+// A vocabulary of whole characters and single bytes, as an MNN export may have, in GPT-2's alphabet, with a warning.
+// Nothing for any other kind.
+std::optional<TokenizerSpec> respelled_as_byte_level(const TokenizerSpec& spec, const Notify& warn);
 
 // Throws if GGUF has nothing like the tokenizer, and warns if the nearest gives other ids for some texts.
 GgufTokenizerKind gguf_tokenizer_kind(const TokenizerSpec& spec, const Notify& warn);
