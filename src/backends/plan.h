@@ -21,6 +21,7 @@ struct StepLimits {
   size_t outputs = 0;  // rows of logits in a step
   size_t sequences = 0;
   size_t snapshots = 0;  // that each sequence keeps
+  size_t contexts = 0;   // how many whole ones all sequences can hold together; 0 is one each
 
   size_t rows(RowSet set) const { return set == RowSet::kAll ? batch : outputs; }
 };

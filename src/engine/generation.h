@@ -11,6 +11,7 @@
 
 #include "base/progress.h"
 #include "engine/session.h"
+#include "engine/speculator.h"
 #include "formats/checkpoint.h"
 #include "sampling/loop_detector.h"
 #include "sampling/sampler.h"
@@ -34,10 +35,10 @@ struct GenerationSettings {
   size_t max_tokens = SIZE_MAX;  // the context is a limit too
   std::vector<std::string> stop_strings;
   bool stop_loops = true;
-  std::optional<size_t> alternatives;                // asks for each token's score, with so many of the likeliest beside it
-  std::vector<std::pair<Token, float>> logit_bias;   // added to the logits
-  bool ignore_end = false;                           // end tokens are never picked
-  bool speculate = false;                            // where that is quicker. The tokens are the same
+  std::optional<size_t> alternatives;  // asks for each token's score, with so many of the likeliest beside it
+  std::vector<std::pair<Token, float>> logit_bias;  // added to the logits
+  bool ignore_end = false;                          // end tokens are never picked
+  bool speculate = false;                           // where that is quicker. The tokens are the same
 };
 
 inline constexpr size_t kMaxAlternatives = 20;
@@ -54,6 +55,8 @@ enum class FinishReason { kStop, kLength, kLoop, kCancelled };
 // "stop", "length", "loop" or "cancelled"
 std::string_view finish_reason_name(FinishReason reason);
 
+struct Reply;
+
 // One reply in the making. It takes logits from whoever runs the model, so replies can share a step.
 class Generation {
  public:
@@ -67,6 +70,15 @@ class Generation {
              size_t context);
 
   Step advance(std::span<const float> logits);
+
+  // What to feed next: the last token, and perhaps guesses at those after it, up to `most` in all. Logits are wanted
+  // for each. `load` is the rest of that step, and gains the guesses. Valid until the next call.
+  std::span<const Token> next_tokens(const StepCosts& costs, StepLoad& load, size_t most);
+
+  // Advances over rows of logits for as long as the guesses were right, and adds to the reply. Returns how many rows
+  // that took, which is how many of the tokens to commit.
+  size_t accept(std::span<const float> rows, Reply& reply);
+  Token last_token() const { return fed_.front(); }
 
   // Ends the reply, and returns the text that was held back.
   std::string finish(FinishReason reason);
@@ -83,7 +95,16 @@ class Generation {
   std::optional<LoopDetector> loop_detector_;
   size_t generated_tokens_ = 0;
   std::optional<FinishReason> finish_reason_;
+  size_t vocabulary_size_;
+  std::optional<size_t> alternatives_;
+  std::vector<std::pair<Token, float>> bias_;
+  std::vector<float> biased_;
+  std::optional<Speculator> speculator_;
+  std::vector<Token> fed_;  // the last token, then the guesses
 };
+
+// Takes snapshots ahead of `session`, where later prompts may part from this one.
+void plan_snapshots(Session& session, const Prompt& prompt);
 
 struct Reply {
   std::string text;
@@ -92,14 +113,14 @@ struct Reply {
   size_t processed_tokens = 0;  // of the prompt, run through the model
   size_t generated_tokens = 0;
   double prompt_seconds = 0;
-  double generation_seconds = 0;  // from the first token to the last
+  double generation_seconds = 0;    // from the first token to the last
   std::string stop_string;          // that ended it, if one did
   std::vector<ScoredToken> scores;  // if the settings ask for them. An end token has none
   size_t drafted_tokens = 0;
   size_t accepted_tokens = 0;  // of those
 };
 
-// Called after each token with the text that it settled, which may be empty. Throw Cancelled to end the reply.
+// Called after each step with the text that it settled, which may be empty. Throw Cancelled to end the reply.
 using TextSink = std::function<void(std::string_view text)>;
 
 // Runs the part of `prompt` that `session` does not hold yet, then the reply. If `progress` or `sink` cancels, the

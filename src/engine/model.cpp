@@ -77,6 +77,18 @@ void Model::give_way(std::string_view failure, std::span<const size_t> kernels) 
   planned_.replan();
 }
 
+std::optional<size_t> Model::unwindowed_pool() const {
+  const auto pool = std::ranges::find(graph().windows, 0);
+  return pool == graph().windows.end() ? std::nullopt
+                                       : std::optional(static_cast<size_t>(pool - graph().windows.begin()));
+}
+
+Model::Pages Model::pages() const {
+  const std::optional<size_t> pool = unwindowed_pool();
+  if (!pool) return {};
+  return {pools_[*pool].shape().pages, pools_[*pool].shape().pages - pools_[*pool].pages_in_use()};
+}
+
 void Model::check(std::span<const Chunk> chunks) const {
   size_t tokens = 0;
   size_t outputs = 0;
@@ -140,8 +152,13 @@ void Model::catch_up(Session& session, const Progress& progress) {
 
 std::span<const float> Model::try_step(std::span<const Chunk> chunks, const Progress& progress) {
   for (const Chunk& chunk : chunks) catch_up(*chunk.session, progress);
+  const auto start = std::chrono::steady_clock::now();
   run(chunks, progress);
   const std::span<const float> logits = executor_->read(batch_, graph().logits);
+  if (batch_.outputs.size() == batch_.rows.size()) {
+    step_costs_.record(batch_.rows.size(),
+                       std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  }
   for (const Chunk& chunk : chunks) chunk.session->tentative_.assign(chunk.tokens.begin(), chunk.tokens.end());
   return logits;
 }

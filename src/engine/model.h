@@ -8,6 +8,7 @@
 #include "base/progress.h"
 #include "base/token.h"
 #include "engine/planned_model.h"
+#include "engine/step_costs.h"
 
 namespace tovrin {
 
@@ -40,12 +41,22 @@ class Model {
   // is told between layers. If a GPU fails, the step carries on with other kernels or on the CPU, and says so.
   std::span<const float> step(std::span<const Chunk> chunks, const Progress& progress = {});
 
+  // Of attention state without a window, which is the only kind that sessions can run out of.
+  struct Pages {
+    size_t total = SIZE_MAX;
+    size_t free = SIZE_MAX;
+  };
+  Pages pages() const;
+
+  const StepCosts& step_costs() const { return step_costs_; }
+
   // Later steps are timed into `profile`, which was made for this model's graph. Null ends that.
   void set_profile(std::shared_ptr<Profile> profile) { profile_ = std::move(profile); }
 
  private:
   friend class Session;
 
+  std::optional<size_t> unwindowed_pool() const;
   void check(std::span<const Chunk> chunks) const;
   void load(const Progress& progress);
   void give_way(std::string_view failure, std::span<const size_t> kernels);
@@ -60,6 +71,7 @@ class Model {
   std::vector<PagePool> pools_;
   std::optional<PagePool> slots_;
   Batch batch_;
+  StepCosts step_costs_{!planned_.graph.recurrent_states.empty()};
   std::shared_ptr<Profile> profile_;
 };
 

@@ -94,7 +94,8 @@ PlannedModel::PlannedModel(const Checkpoint& checkpoint, const ModelOptions& opt
 
 void PlannedModel::start(const Checkpoint& checkpoint, const ModelOptions& options) {
   notify = options.notify;
-  request = {.limits = {options.context, options.batch, options.outputs, options.sequences, options.snapshots},
+  request = {.limits = {options.context, options.batch, options.outputs, options.sequences, options.snapshots,
+                        options.contexts},
              .trained_context = checkpoint.settings.trained_context,
              .memory_bytes = options.memory_bytes,
              .source = pack_source(checkpoint),

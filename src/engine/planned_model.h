@@ -26,6 +26,7 @@ struct ModelOptions {
   std::string device_profile;         // use no more of a GPU than this named one has
   std::optional<size_t> gpu_layers;   // the most on a GPU, counting from the last; by default, all that fit
   bool may_cut_steps = false;         // `batch` and `outputs` may shrink to fit a GPU's buffers: see the plan's limits
+  size_t contexts = 0;                // how many whole ones the sessions can hold together; 0 is one each
 };
 
 // Everything that is worked out before a weight is read. The plan may not fit.

@@ -19,8 +19,8 @@ class QueueFull : public Error {
   using Error::Error;
 };
 
-// Plans for `options.sequences` replies at a time, or for as many up to 8 as fit if that is 0. Each may grow to the whole
-// context, and they share as much state as there is room for. Makes room for speculation too.
+// Plans for `options.sequences` replies at a time, or for as many up to 8 as fit if that is 0. Each may grow to the
+// whole context, and they share as much state as there is room for. Makes room for speculation too.
 PlannedModel plan_for_many(const Checkpoint& checkpoint, ModelOptions options);
 
 // Runs many replies on one model, on a thread of its own. Each step takes a token of every reply and a piece of the
@@ -58,14 +58,18 @@ class Scheduler {
   struct Task;
 
   void work();
-  void take_arrivals();
+  void publish_statistics();
+  bool take_arrivals();
   void drop_cancelled();
+  bool is_worth_a_wait(const Task& task);
   void admit();
-  bool make_room();
   void fill_step();
+  bool make_room();
+  void give_way();
   void run_step();
-  void give_way(size_t index);
-  void retire(Task& task);
+  void take_logits(Task& task, const Chunk& chunk, std::span<const float> logits);
+  void retire_finished();
+  void blame(const std::exception_ptr& error);
 
   const std::shared_ptr<Model> model_;
   const std::shared_ptr<const TextAssets> assets_;

@@ -58,9 +58,31 @@ size_t Session::rewind(size_t position) {
   return tokens_.size();
 }
 
-size_t Session::reuse_prefix(std::span<const Token> prompt) {
-  if (!prompt.empty()) prompt = prompt.first(prompt.size() - 1);
-  return rewind(common_prefix(tokens_, prompt));
+size_t Session::usable_prefix(std::span<const Token> prompt) const {
+  return common_prefix(tokens_, prompt.first(std::max<size_t>(prompt.size(), 1) - 1));
+}
+
+size_t Session::reuse_prefix(std::span<const Token> prompt) { return rewind(usable_prefix(prompt)); }
+
+size_t Session::reusable(std::span<const Token> prompt) const {
+  const size_t position = usable_prefix(prompt);
+  return position >= sequence_.length() ? position : sequence_.latest_return(position);
+}
+
+size_t Session::forkable(std::span<const Token> prompt) const {
+  return failures_seen_ == model_->failures_ ? sequence_.latest_fork(usable_prefix(prompt)) : 0;
+}
+
+void Session::fork_from(const Session& source, size_t length) {
+  sequence_.fork_from(source.sequence_, length);
+  tokens_.assign(source.tokens_.begin(), source.tokens_.begin() + static_cast<ptrdiff_t>(length));
+  tentative_.clear();
+  failures_seen_ = source.failures_seen_;
+}
+
+size_t Session::pages_for(size_t count) const {
+  const std::optional<size_t> pool = model_->unwindowed_pool();
+  return pool ? sequence_.pages_to_reach(*pool, tokens_.size() + count) : 0;
 }
 
 void Session::snapshot(size_t ahead) {

@@ -36,6 +36,16 @@ class Session {
   // Rewinds to the longest usable prefix of `prompt` that leaves a token to feed, and returns its length.
   size_t reuse_prefix(std::span<const Token> prompt);
 
+  // The length that reuse_prefix() would return, and the length that another session could take with fork_from().
+  size_t reusable(std::span<const Token> prompt) const;
+  size_t forkable(std::span<const Token> prompt) const;
+
+  // Starts anew from the first `length` tokens of `source`, and shares their state. Neither can disturb the other.
+  void fork_from(const Session& source, size_t length);
+
+  // Pages of attention state without a window that so many more tokens would take.
+  size_t pages_for(size_t count) const;
+
   // Makes sure that a later rewind can return to the position `ahead` tokens from now. Past the planned number,
   // older snapshots are thinned.
   void snapshot(size_t ahead = 0);
@@ -44,6 +54,7 @@ class Session {
   friend class Model;
 
   void check_room(size_t count) const;
+  size_t usable_prefix(std::span<const Token> prompt) const;
 
   std::shared_ptr<Model> model_;
   Sequence sequence_;

@@ -59,7 +59,7 @@ Plan plan_memory(const Target& target, StepLimits limits) {
   Plan plan{.device = target.device, .limits = limits};
   for (const size_t window : graph.windows) {
     const size_t pages = Sequence::most_pages(window, limits.context, limits.batch, limits.snapshots);
-    plan.pools.push_back({window, pages * limits.sequences});
+    plan.pools.push_back({window, pages * (window == 0 && limits.contexts > 0 ? limits.contexts : limits.sequences)});
   }
   if (!graph.recurrent_states.empty()) plan.slots = Sequence::most_slots(limits.snapshots) * limits.sequences;
   ArenaLayout arena = lay_out_arena(graph, limits, target.device.gpu ? kGpuLinger : 0);

@@ -23,12 +23,12 @@ StopStrings::StopStrings(std::vector<std::string> stops) : stops_(std::move(stop
 }
 
 std::string StopStrings::push(std::string_view text) {
-  if (stopped_) return "";
+  if (stopped()) return "";
   for (const char byte : text) {
     held_ += byte;
     const auto match = std::ranges::find_if(stops_, [&](const std::string& stop) { return held_.ends_with(stop); });
     if (match != stops_.end()) {
-      stopped_ = true;
+      match_ = *match;
       held_.resize(held_.size() - match->size());
       return flush();
     }

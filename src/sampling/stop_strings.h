@@ -24,12 +24,13 @@ class StopStrings {
   // Ends the stream, and returns what was held back.
   std::string flush();
 
-  bool stopped() const { return stopped_; }
+  bool stopped() const { return !match_.empty(); }
+  const std::string& match() const { return match_; }
 
  private:
   std::vector<std::string> stops_;  // longest first
   std::string held_;
-  bool stopped_ = false;
+  std::string match_;
 };
 
 }  // namespace tovrin

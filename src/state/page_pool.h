@@ -21,7 +21,7 @@ struct PoolShape {
 };
 
 // Hands out page numbers; the back end owns the memory behind them. Freed pages go out again before fresh ones, so
-// that memory is committed only as it is needed.
+// that memory is committed only as it is needed. A page that has several holders is never written to.
 class PagePool {
  public:
   explicit PagePool(PoolShape shape);
@@ -30,11 +30,16 @@ class PagePool {
   size_t pages_in_use() const { return shape_.pages - free_.size(); }
 
   PageId take();
-  void release(PageId page) noexcept { free_.push_back(page); }
+  void share(PageId page) { ++holders_[page]; }
+  bool is_shared(PageId page) const { return holders_[page] > 1; }
+  void release(PageId page) noexcept {
+    if (--holders_[page] == 0) free_.push_back(page);
+  }
 
  private:
   PoolShape shape_;
   std::vector<PageId> free_;
+  std::vector<uint32_t> holders_;  // of each page
 };
 
 }  // namespace tovrin

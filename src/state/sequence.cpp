@@ -61,13 +61,54 @@ void Sequence::commit(size_t count) {
   release_unneeded();
 }
 
+size_t Sequence::latest_return(size_t position) const {
+  for (position = std::min(position, length_);; position = (position - 1) / kPageTokens * kPageTokens) {
+    if (slot_pool_ != nullptr) position = last_slot_within(position);
+    if (has_window_at(position) && may_write_at(position)) return position;
+  }
+}
+
 void Sequence::rewind(size_t position) {
   std::erase_if(snapshots_, [&](size_t snapshot) { return snapshot > position; });
-  position = std::min(position, length_);
-  if (slot_pool_ != nullptr) position = last_slot_within(position);  // Whatever holds a slot holds its window too.
-  while (!has_window_at(position)) position = (position - 1) / kPageTokens * kPageTokens;
+  length_ = latest_return(position);
+  release_unneeded();
+}
+
+size_t Sequence::latest_fork(size_t position) const {
+  position = std::min(position, length_) / kPageTokens * kPageTokens;
+  while (position > 0 && ((slot_pool_ != nullptr && !slot_at(position)) || !has_window_at(position))) {
+    position -= kPageTokens;
+  }
+  return position;
+}
+
+void Sequence::fork_from(const Sequence& source, size_t position) {
+  TOVRIN_ASSERT(&source != this && source.pools_.data() == pools_.data() && source.latest_fork(position) == position);
+  rewind(0);
+  for (size_t pool = 0; pool < pools_.size(); ++pool) {
+    for (const PageId page : std::span(source.tables_[pool]).first(position / kPageTokens)) {
+      if (page != kNoPage) pools_[pool].share(page);
+      tables_[pool].push_back(page);
+    }
+  }
+  if (const std::optional<SlotId> slot = source.slot_at(position)) {
+    slot_pool_->share(*slot);
+    slots_.push_back({position, *slot});
+  }
   length_ = position;
   release_unneeded();
+}
+
+size_t Sequence::pages_to_reach(size_t pool, size_t length) const {
+  return std::max(ceil_div(length, kPageTokens), tables_[pool].size()) - tables_[pool].size();
+}
+
+bool Sequence::may_write_at(size_t position) const {
+  for (size_t pool = 0; pool < pools_.size() && position % kPageTokens != 0; ++pool) {
+    const PageId page = page_at(pool, position);
+    if (page != kNoPage && pools_[pool].is_shared(page)) return false;
+  }
+  return true;
 }
 
 void Sequence::snapshot(size_t position) {

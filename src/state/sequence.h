@@ -11,7 +11,8 @@ namespace tovrin {
 
 // The state of one sequence: a page table for each kind of attention state, and its slots of recurrent state. A kind
 // with a window gives up the pages that fall behind it, and a slot is given up once the sequence has passed it, unless
-// a snapshot holds them. Pages are only appended to and slots are written once, so a snapshot copies nothing.
+// a snapshot holds them. Pages are only appended to and slots are written once, so a snapshot copies nothing, and
+// nor does a sequence that starts from another's whole pages.
 class Sequence {
  public:
   // Enough for a chat: after the system message, before the last question, and before its answer.
@@ -42,9 +43,20 @@ class Sequence {
   // Keeps the first `count` tentative positions. With recurrent state, keeps them only as far as the last with a slot.
   void commit(size_t count);
 
-  // Goes back to the latest position, at most `position`, whose state is still there. Snapshots past
-  // `position` are dropped.
+  // The latest position, at most `position`, whose state is still there, and not in a page that others hold too.
+  size_t latest_return(size_t position) const;
+
+  // Goes back to that. Snapshots past `position` are dropped.
   void rewind(size_t position);
+
+  // The latest start of a page, at most `position`, whose state is still there.
+  size_t latest_fork(size_t position) const;
+
+  // Gives up its own state for `source`'s at `position`, which latest_fork() gave.
+  void fork_from(const Sequence& source, size_t position);
+
+  // How many more pages `pool` must give for the sequence to reach `length`.
+  size_t pages_to_reach(size_t pool, size_t length) const;
 
   // Keeps what a rewind to `position` will need. It may lie ahead, so that a step need not end there. Past the limit,
   // the one that is expected to save the least work goes.
@@ -59,6 +71,7 @@ class Sequence {
   std::optional<SlotId> slot_at(size_t length) const;
   size_t last_slot_within(size_t length) const;
   bool has_window_at(size_t position) const;
+  bool may_write_at(size_t position) const;
   void thin_snapshots(size_t newest);
   void release_unneeded_pages();
   void release_unneeded_slots();

@@ -61,7 +61,9 @@ Runner::Runner(const RunFlags& flags, Console& console, const Check& check) : co
   const Checkpoint checkpoint = open_model(path, flags.model, console);
   model_name_ = checkpoint.name;
 
-  PlannedModel planned = plan_model(checkpoint, flags.model.options, console);
+  ModelOptions options = flags.model.options;
+  if (flags.generation.speculate) options.outputs = 1 + Speculator::kMostGuesses;
+  PlannedModel planned = plan_model(checkpoint, options, console);
   const size_t context = planned.plan.limits.context;
   const auto take_prompter = [&] {
     prompter_ = pending.get();

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace tovrin {
+
+// How long a step takes on this device, by its number of rows when all of them want logits. That is far from a straight
+// line, since kernels change with the rows.
+class StepCosts {
+ public:
+  explicit StepCosts(bool is_recurrent) : is_recurrent_(is_recurrent) {}
+
+  void record(size_t rows, double seconds);
+
+  // Measured lately, or else estimated from the nearest size that was. The unit is arbitrary until one has been.
+  double seconds(size_t rows) const;
+
+  // Whether tokens that were kept from a longer chunk must be run again.
+  bool repeats_partial_chunks() const { return is_recurrent_; }
+
+ private:
+  struct Timing {
+    double seconds = 0;
+    uint64_t step = 0;  // when it was last measured; 0 is never
+  };
+
+  bool is_fresh(size_t rows) const;
+
+  bool is_recurrent_;
+  uint64_t steps_ = 0;
+  std::array<Timing, 129> by_rows_{};
+};
+
+// A step that is being put together.
+struct StepLoad {
+  size_t rows = 1;
+  double tokens = 1;  // that it is expected to yield
+};
+
+}  // namespace tovrin
