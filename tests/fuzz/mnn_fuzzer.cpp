@@ -12,7 +12,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     open_with_replacement("mnn/qwen2-3.2.0", "llm_config.json", input);
     open_with_replacement("mnn/qwen2-4d40bdbd", "llm_config.json", input);
   } else {
-    for (const char* model : {"mnn/qwen3-3.6.1", "mnn/llama-gguf2mnn"}) {
+    for (const char* model : {"mnn/qwen3-3.6.1", "mnn/qwen3-4d40bdbd-fused", "mnn/llama-gguf2mnn"}) {
       for (const char* file : {"llm.mnn", "llm.mnn.weight"}) open_with_replacement(model, file, input);
     }
   }

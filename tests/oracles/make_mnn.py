@@ -4,6 +4,7 @@
 
 EXPORTERS/VERSION is MNN's transformers/llm/export at that tag or commit. Run this with the MNN 3.6.1 wheel and
 transformers 5. OLD_PYTHON has the 3.2.0 wheel and transformers 4.52. Both need torch, onnx, onnxslim, gguf and yaspin.
+No wheel fuses matrices yet, so EXPORTERS/4d40bdbd also holds that commit's MNNConvert.
 
 A folder's expected.json has token ids from `tokenizers`, and a prompt's greedy continuation. expected.npy has the
 logits that chose its first token. Those two come from MNN's exact mode, on the same weights in another export where
@@ -45,7 +46,8 @@ class Export:
     flags: str = ""
     source_name: str = "model"  # older exporters choose their template, and Gemma's class, by the path
     gguf_formats: dict[str, str] = field(default_factory=dict)  # for gguf2mnn.py, by tensor; Q4_0 for the rest
-    oracle_flags: str = ""  # give the same weights in a folder that MNN reads rightly
+    oracle_flags: str = ""  # have 3.6.1 export the same weights to a folder that it reads rightly
+    has_own_converter: bool = False
 
 
 EXPORTS = {
@@ -79,6 +81,16 @@ EXPORTS = {
         shape("qwen2", 1, 64, 64, 4, 2, 16, tie_word_embeddings=False, rope_theta=5e4),
         "smollm",
         "--quant_bit 8 --sym --embed_bit 4",
+    ),
+    "qwen3-4d40bdbd-fused": Export(
+        "4d40bdbd", shape("qwen3", 2, 64, 96, 2, 1, 32), "qwen", oracle_flags="--quant_bit 4", has_own_converter=True
+    ),
+    "gemma3-4d40bdbd-fused": Export(
+        "4d40bdbd",
+        shape("gemma3_text", 6, 64, 64, 2, 1, 32, sliding_window=16, **GEMMA),
+        "gemma",
+        oracle_flags="--disable_transformer_c4",
+        has_own_converter=True,
     ),
     "gemma3-gguf2mnn": Export(
         "3.2.0",
@@ -157,11 +169,11 @@ def run_exporter(exporters: Path, old_python: Path, version: str, script: str, *
 
 
 def make(name: str, export: Export, args: argparse.Namespace, work: Path) -> None:
-    def run(script: str, *arguments) -> None:
-        run_exporter(args.exporters, args.old_python, export.version, script, *arguments)
+    def run(version: str, script: str, *arguments) -> None:
+        run_exporter(args.exporters, args.old_python, version, script, *arguments)
 
-    def exported(folder: Path, flags: str) -> Path:
-        run("llmexport.py", "--path", source, "--export", "mnn", "--dst_path", folder, *flags.split())
+    def exported(version: str, folder: Path, flags: str) -> Path:
+        run(version, "llmexport.py", "--path", source, "--export", "mnn", "--dst_path", folder, *flags.split())
         return folder
 
     source = work / export.source_name
@@ -169,11 +181,12 @@ def make(name: str, export: Export, args: argparse.Namespace, work: Path) -> Non
     tokenizer = write_tokenizer(export.tokenizer, source)
     formats = export.gguf_formats
     write_model(export.config, source, lambda model: formats and write_gguf(model, formats, work / "model.gguf"))
-    folder = oracle = exported(work / "export", export.flags)
+    converter = f"--mnnconvert {args.exporters / export.version / 'MNNConvert'}" if export.has_own_converter else ""
+    folder = oracle = exported(export.version, work / "export", f"{export.flags} {converter}")
     if formats:
-        run("gguf2mnn.py", "--gguf", work / "model.gguf", "--mnn_dir", folder)
+        run(export.version, "gguf2mnn.py", "--gguf", work / "model.gguf", "--mnn_dir", folder)
     if export.oracle_flags:
-        oracle = exported(work / "oracle", export.oracle_flags)
+        oracle = exported("3.6.1", work / "oracle", export.oracle_flags)
 
     model = None if formats else exact_mnn(oracle)
     tokens, rows = list(PROMPT), []
