@@ -16,7 +16,8 @@ DISK_ADDRESS = 0x200000 - 512  # where the disk would start in memory: see image
 DISK_BYTES = 32 * 16 * 63 * 512
 SETS = ["avx2", "avx-vnni", "avx512-bw", "avx512"]
 OPS = ["rows", "delta-net", *(f"attention-{k}-{v}" for k, v in itertools.product(["F16", "Q8_0"], repeat=2))]
-FORMATS = [path.stem for path in (ROOT / "tests/data/quant").glob("*.blocks")]
+AFFINE_FORMATS = ["A4_32", "A4_64", "A4_64H", "A4_128", "A8_32", "A8_64"]
+FORMATS = [*(path.stem for path in (ROOT / "tests/data/quant").glob("*.blocks")), *AFFINE_FORMATS]
 
 # Not optramimage, which scrambles an image of more than 128 KiB in Bochs 2.7.
 SETTINGS = """

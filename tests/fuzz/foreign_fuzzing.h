@@ -8,8 +8,10 @@ namespace tovrin::test {
 // Opens a copy of a model in tests/data with `bytes` in place of one file. Any step may refuse it.
 inline void open_with_replacement(std::string_view model, std::string_view file, std::string_view bytes) {
   const FuzzFolder folder;
-  std::filesystem::copy(std::filesystem::path(TOVRIN_TEST_DATA) / model, folder.path(),
-                        std::filesystem::copy_options::create_symlinks | std::filesystem::copy_options::recursive);
+  for (const std::filesystem::path& kept :
+       std::filesystem::directory_iterator(std::filesystem::path(TOVRIN_TEST_DATA) / model)) {
+    if (kept.filename() != file) std::filesystem::create_symlink(kept, folder.path() / kept.filename());
+  }
   folder.write(file, bytes);
   try {
     if (!file.starts_with("tokenizer")) {
