@@ -15,6 +15,7 @@ include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
 
 add_subdirectory(src)
+add_subdirectory(apps/web)
 add_subdirectory(apps/cli)
 if(TOVRIN_TESTS)
   enable_testing()

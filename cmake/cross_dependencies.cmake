@@ -1,8 +1,8 @@
 # The libraries for another system, which has no packages here. Those that are only headers come from this machine,
 # and the rest are compiled from Debian's source archives.
+include(${CMAKE_CURRENT_LIST_DIR}/archives.cmake)
 enable_language(C)
 set(TOVRIN_SOURCE_MIRROR http://deb.debian.org/debian CACHE STRING "A mirror of Debian")  # hashes vouch for the files
-set(TOVRIN_SOURCE_CACHE ${PROJECT_BINARY_DIR}/sources CACHE PATH "Where source archives are looked for first, and kept")
 
 # tovrin_borrow_headers(VARIABLE FILE [NEIGHBOUR...]) sets VARIABLE to a folder with links to FILE's top folder and to
 # its neighbours. The folder that they are found in would bring this machine's C library along.
@@ -34,32 +34,9 @@ endmacro()
 
 # Sets NAME_sources to the folder of the unpacked archive.
 function(tovrin_fetch name version sha256)
-  set(archive ${name}_${version}.orig.tar.gz)
-  set(kept ${TOVRIN_SOURCE_CACHE}/${archive})
-  set(unpacked ${PROJECT_BINARY_DIR}/sources/${name}-${version})
-  if(NOT EXISTS ${unpacked})
-    string(SUBSTRING ${name} 0 1 initial)
-    set(address ${TOVRIN_SOURCE_MIRROR}/pool/main/${initial}/${name}/${archive})
-    if(NOT EXISTS ${kept})
-      file(DOWNLOAD ${address} ${unpacked}.part STATUS status INACTIVITY_TIMEOUT 60)
-      list(POP_FRONT status failed)
-      if(failed)
-        message(FATAL_ERROR "Cannot download ${address}: ${status}\n"
-                            "Put the file in ${TOVRIN_SOURCE_CACHE}, or set TOVRIN_SOURCE_MIRROR.")
-      endif()
-      file(MAKE_DIRECTORY ${TOVRIN_SOURCE_CACHE})
-      file(COPY_FILE ${unpacked}.part ${kept})
-      file(REMOVE ${unpacked}.part)
-    endif()
-    file(SHA256 ${kept} found)
-    if(NOT found STREQUAL sha256)
-      message(FATAL_ERROR "The SHA-256 of ${kept} is ${found} instead of ${sha256}. Delete it and try again.")
-    endif()
-    file(ARCHIVE_EXTRACT INPUT ${kept} DESTINATION ${unpacked}.unpacking)
-    file(GLOB top ${unpacked}.unpacking/*)
-    file(RENAME ${top} ${unpacked})
-    file(REMOVE_RECURSE ${unpacked}.unpacking)
-  endif()
+  string(SUBSTRING ${name} 0 1 initial)
+  tovrin_unpack(unpacked ${TOVRIN_SOURCE_MIRROR}/pool/main/${initial}/${name}/${name}_${version}.orig.tar.gz ${sha256}
+                TOVRIN_SOURCE_MIRROR)
   set(${name}_sources ${unpacked} PARENT_SCOPE)
 endfunction()
 

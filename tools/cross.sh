@@ -6,8 +6,7 @@ readonly android_api=28 # Android 9, the first with Vulkan 1.1
 
 # configure_cross FOLDER TOOLCHAIN_FILE CMAKE_FLAG...: the file picks the compiler. As CXX, it only marks the folder.
 configure_cross() {
-  CXX=$2 configure "$1" -DCMAKE_TOOLCHAIN_FILE="$2" -DTOVRIN_SOURCE_CACHE="${cache:?}/sources" \
-    -DTOVRIN_DOWNLOADS=OFF -DTOVRIN_LIBEDIT=OFF "${@:3}"
+  CXX=$2 configure "$1" -DCMAKE_TOOLCHAIN_FILE="$2" -DTOVRIN_DOWNLOADS=OFF -DTOVRIN_LIBEDIT=OFF "${@:3}"
 }
 
 need_cross_compiler() {
