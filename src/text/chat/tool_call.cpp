@@ -1,0 +1,135 @@
+#include "text/chat/tool_call.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace tovrin {
+namespace {
+
+std::optional<Json> json_if_valid(std::string_view text) {
+  try {
+    return parse_json(text);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+// Null if `object` is null, is no object or lacks the key.
+const Json* child(const Json* object, const std::string& key) {
+  if (object == nullptr) return nullptr;
+  const auto found = object->find(key);
+  return found == object->end() ? nullptr : &*found;
+}
+
+std::optional<ToolCall> checked_call(std::string_view name, const Json& arguments) {
+  if (!is_tool_name(name) || !arguments.is_object()) return std::nullopt;
+  return ToolCall{std::string(name), arguments.dump(-1, ' ', false, Json::error_handler_t::replace)};
+}
+
+bool allows_type(const Json* schema, const Json& type) {
+  if (const Json* stated = child(schema, "type")) {
+    return *stated == type || std::find(stated->begin(), stated->end(), type) != stated->end();
+  }
+  for (const char* key : {"anyOf", "oneOf"}) {
+    const Json* options = child(schema, key);
+    const auto allows = [&](const Json& option) { return allows_type(&option, type); };
+    if (options != nullptr && std::any_of(options->begin(), options->end(), allows)) return true;
+  }
+  const Json* values = child(schema, "enum");
+  return values != nullptr &&
+         std::any_of(values->begin(), values->end(), [&](const Json& value) { return type == value.type_name(); });
+}
+
+// Templates print scalars as Python does, so models write True and None too.
+Json typed_value(std::string_view text, const Json* schema) {
+  const std::string_view word = without_trailing_spaces(without_leading_spaces(text));
+  const bool is_null = word == "null" || word == "None";
+  if (allows_type(schema, "string") && !(is_null && allows_type(schema, "null"))) return text;
+  if (is_null) return nullptr;
+  if (word == "True" || word == "False") return word == "True";
+  return json_if_valid(word).value_or(Json(text));
+}
+
+// Takes `start`, a name and ">" from the front of `text`.
+std::optional<std::string> take_tag(std::string_view& text, std::string_view start) {
+  text = without_leading_spaces(text);
+  const size_t end = text.find('>');
+  if (!text.starts_with(start) || end == std::string_view::npos) return std::nullopt;
+  std::string name(text.substr(start.size(), end - start.size()));
+  text.remove_prefix(end + 1);
+  return name;
+}
+
+// A value may hold the closing tag itself, so only one that the next parameter or the call's end follows counts.
+std::optional<std::string_view> take_value(std::string_view& text) {
+  constexpr std::string_view kEnd = "</parameter>";
+  for (size_t end = text.find(kEnd); end != std::string_view::npos; end = text.find(kEnd, end + 1)) {
+    const std::string_view rest = without_leading_spaces(text.substr(end + kEnd.size()));
+    if (!rest.starts_with("<parameter=") && rest != "</function>") continue;
+    std::string_view value = text.substr(0, end);
+    if (value.starts_with('\n')) value.remove_prefix(1);
+    if (value.ends_with('\n')) value.remove_suffix(1);
+    text = rest;
+    return value;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::string_view without_leading_spaces(std::string_view text) {
+  return text.substr(std::min(text.find_first_not_of(kReplySpaces), text.size()));
+}
+
+std::string_view without_trailing_spaces(std::string_view text) {
+  return text.substr(0, text.find_last_not_of(kReplySpaces) + 1);
+}
+
+bool is_tool_name(std::string_view name) {
+  constexpr std::string_view kAllowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.:/";
+  return !name.empty() && name.size() <= 128 && name.find_first_not_of(kAllowed) == std::string_view::npos;
+}
+
+const Json* find_tool(const Json& tools, std::string_view name) {
+  const Json wanted = name;
+  for (const Json& tool : tools) {
+    const Json* function = child(&tool, "function");
+    if (const Json* found = child(function, "name"); found != nullptr && *found == wanted) return function;
+  }
+  return nullptr;
+}
+
+std::optional<ToolCall> read_json_call(std::string_view text) {
+  const Json call = json_if_valid(text).value_or(Json());
+  const Json* name = child(&call, "name");
+  if (name == nullptr || !name->is_string()) return std::nullopt;
+  const auto& name_text = name->get_ref<const std::string&>();
+  const Json* arguments = child(&call, call.contains("arguments") ? "arguments" : "parameters");
+  if (arguments == nullptr) return call.size() == 1 ? checked_call(name_text, Json::object()) : std::nullopt;
+  if (arguments->is_string()) return read_named_call(name_text, arguments->get_ref<const std::string&>());
+  return checked_call(name_text, *arguments);
+}
+
+std::optional<ToolCall> read_named_call(std::string_view name, std::string_view arguments) {
+  return checked_call(name, json_if_valid(arguments).value_or(Json()));
+}
+
+std::optional<ToolCall> read_xml_call(std::string_view text, const Json& tools) {
+  const std::optional<std::string> name = take_tag(text, "<function=");
+  if (!name) return std::nullopt;
+  const Json* schemas = child(child(find_tool(tools, *name), "parameters"), "properties");
+  Json arguments = Json::object();
+  while (const std::optional<std::string> key = take_tag(text, "<parameter=")) {
+    const std::optional<std::string_view> value = take_value(text);
+    if (!value) return std::nullopt;
+    arguments[*key] = typed_value(*value, child(schemas, *key));
+  }
+  // Read again, since the values are now one level deeper than was checked.
+  const std::optional<ToolCall> call = text == "</function>" ? checked_call(*name, arguments) : std::nullopt;
+  return call ? read_named_call(call->name, call->arguments) : std::nullopt;
+}
+
+}  // namespace tovrin

@@ -1,0 +1,38 @@
+// Reads the whole text of one tool call. Anything that is not a call gives none.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/json.h"
+
+namespace tovrin {
+
+inline constexpr std::string_view kReplySpaces = " \t\r\n";
+
+struct ToolCall {
+  std::string name;
+  std::string arguments;  // a JSON object
+
+  bool operator==(const ToolCall&) const = default;
+};
+
+// 1 to 128 letters, digits and "_-.:/", which no format needs to escape.
+bool is_tool_name(std::string_view name);
+
+// The function of that name among OpenAI's `tools`, or null.
+const Json* find_tool(const Json& tools, std::string_view name);
+
+// {"name": "f", "arguments": {...}}, with "parameters" as another word for "arguments".
+std::optional<ToolCall> read_json_call(std::string_view text);
+
+std::optional<ToolCall> read_named_call(std::string_view name, std::string_view arguments);
+
+// <function=f><parameter=a>1</parameter></function>. Values are not quoted, so their types come from `tools`.
+std::optional<ToolCall> read_xml_call(std::string_view text, const Json& tools);
+
+std::string_view without_leading_spaces(std::string_view text);
+std::string_view without_trailing_spaces(std::string_view text);
+
+}  // namespace tovrin
