@@ -12,6 +12,25 @@ constexpr size_t kMaxReplyReserve = 4096;
 
 }  // namespace
 
+void mark_return_points(Prompt& prompt, ChatRequest request, const ChatTemplate& chat_template,
+                        const Tokenizer& tokenizer) {
+  const auto common_tokens = [&] {
+    return common_prefix(prompt.tokens, tokenizer.encode(chat_template.render(request)));
+  };
+  // Templates rewrite earlier replies, and the generation prompt with them. What comes before it stays.
+  request.add_generation_prompt = false;
+  prompt.shared_tokens = common_tokens();
+  if (request.messages.empty() || request.messages.back().role != "user") return;
+
+  // Only the template knows where it puts the question, so ask it another. The last token that the two have in common
+  // is left out: a third question might merge with it.
+  request.messages.back().original = nullptr;
+  std::string& question = request.messages.back().content;
+  question.insert(0, question.find('?') == question.find_first_not_of(" \t\n") ? "! " : "? ");
+  request.add_generation_prompt = true;
+  prompt.tokens_before_question = std::max<size_t>(common_tokens(), 1) - 1;
+}
+
 Conversation::Conversation(const TextAssets& assets, ChatRequest opening)
     : tokenizer_(assets.tokenizer),
       template_(assets.chat_templates, assets.special_tokens),
@@ -19,7 +38,7 @@ Conversation::Conversation(const TextAssets& assets, ChatRequest opening)
 
 Prompt Conversation::single_prompt(std::string question) const {
   const Turn turn{std::move(question)};
-  return {encode({&turn, 1}, true)};
+  return {encode({&turn, 1})};
 }
 
 void Conversation::ask(std::string question) {
@@ -46,41 +65,32 @@ void Conversation::retract_question(size_t back) {
 Conversation::Fitted Conversation::fit(size_t context, size_t max_tokens) {
   TOVRIN_ASSERT(!turns_.empty() && !turns_.back().answer);
   const size_t reserve = std::min({max_tokens, context / 4, kMaxReplyReserve});
-  Fitted fitted{{encode(turns_, true)}};
+  Fitted fitted{{encode(turns_)}};
   if (fitted.prompt.tokens.size() > context - reserve) {
     // Dropping a turn means running all the others again, so free enough that the next few turns need not.
     const size_t goal = context - reserve - context / 4;
-    const auto too_long_from = [&](const Turn& first) {
-      return encode({&first, &turns_.back() + 1}, true).size() > goal;
-    };
+    const auto too_long_from = [&](const Turn& first) { return encode({&first, &turns_.back() + 1}).size() > goal; };
     const auto first_kept = std::partition_point(turns_.begin(), turns_.end() - 1, too_long_from);
-    fitted = {{encode({first_kept, turns_.end()}, true)}, static_cast<size_t>(first_kept - turns_.begin())};
+    fitted = {{encode({first_kept, turns_.end()})}, static_cast<size_t>(first_kept - turns_.begin())};
     check_prompt(fitted.prompt, context);
     turns_.erase(turns_.begin(), first_kept);
   }
-  // Templates rewrite earlier replies, and the generation prompt with them. What comes before it stays.
-  fitted.prompt.shared_tokens = common_prefix(fitted.prompt.tokens, encode(turns_, false));
-  fitted.prompt.tokens_before_question = tokens_before_question(fitted.prompt.tokens);
+  mark_return_points(fitted.prompt, request_for(turns_), template_, *tokenizer_);
   return fitted;
 }
 
-// Only the template knows where it puts the question, so ask it another. The last token that the two have in common is
-// left out: a third question might merge with it.
-size_t Conversation::tokens_before_question(std::span<const Token> prompt) const {
-  std::vector<Turn> edited = turns_;
-  std::string& question = edited.back().question;
-  question.insert(0, question.find('?') == question.find_first_not_of(" \t\n") ? "! " : "? ");
-  return std::max<size_t>(common_prefix(prompt, encode(edited, true)), 1) - 1;
-}
-
-std::vector<Token> Conversation::encode(std::span<const Turn> turns, bool add_generation_prompt) const {
+ChatRequest Conversation::request_for(std::span<const Turn> turns) const {
   ChatRequest request = opening_;
-  request.add_generation_prompt = add_generation_prompt;
+  request.add_generation_prompt = true;
   for (const Turn& turn : turns) {
     request.messages.push_back({"user", turn.question});
     if (turn.answer) request.messages.push_back({"assistant", *turn.answer});
   }
-  return tokenizer_->encode(template_.render(request));
+  return request;
+}
+
+std::vector<Token> Conversation::encode(std::span<const Turn> turns) const {
+  return tokenizer_->encode(template_.render(request_for(turns)));
 }
 
 }  // namespace tovrin

@@ -11,6 +11,10 @@
 
 namespace tovrin {
 
+// Sets `shared_tokens` and `tokens_before_question` of the prompt that `request` gave.
+void mark_return_points(Prompt& prompt, ChatRequest request, const ChatTemplate& chat_template,
+                        const Tokenizer& tokenizer);
+
 // The turns of a chat, and the prompt that they make. It holds no model: `generate` finds what a session can reuse.
 class Conversation {
  public:
@@ -50,8 +54,8 @@ class Conversation {
     std::optional<std::string> answer;
   };
 
-  size_t tokens_before_question(std::span<const Token> prompt) const;
-  std::vector<Token> encode(std::span<const Turn> turns, bool add_generation_prompt) const;
+  ChatRequest request_for(std::span<const Turn> turns) const;
+  std::vector<Token> encode(std::span<const Turn> turns) const;
 
   std::shared_ptr<const Tokenizer> tokenizer_;
   ChatTemplate template_;

@@ -34,10 +34,10 @@ struct GenerationSettings {
   size_t max_tokens = SIZE_MAX;  // the context is a limit too
   std::vector<std::string> stop_strings;
   bool stop_loops = true;
-  std::optional<size_t> alternatives;                // asks for each token's score, with so many of the likeliest beside it
-  std::vector<std::pair<Token, float>> logit_bias;   // added to the logits
-  bool ignore_end = false;                           // end tokens are never picked
-  bool speculate = false;                            // where that is quicker. The tokens are the same
+  std::optional<size_t> alternatives;  // asks for each token's score, with so many of the likeliest beside it
+  std::vector<std::pair<Token, float>> logit_bias;  // added to the logits
+  bool ignore_end = false;                          // end tokens are never picked
+  bool speculate = false;                           // where that is quicker. The tokens are the same
 };
 
 inline constexpr size_t kMaxAlternatives = 20;
@@ -92,7 +92,7 @@ struct Reply {
   size_t processed_tokens = 0;  // of the prompt, run through the model
   size_t generated_tokens = 0;
   double prompt_seconds = 0;
-  double generation_seconds = 0;  // from the first token to the last
+  double generation_seconds = 0;    // from the first token to the last
   std::string stop_string;          // that ended it, if one did
   std::vector<ScoredToken> scores;  // if the settings ask for them. An end token has none
   size_t drafted_tokens = 0;

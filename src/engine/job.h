@@ -26,7 +26,8 @@ class Job {
   // Returns once there is something new, or empty after `patience`. Throws the error that ended the job, if one did.
   Update wait(std::chrono::milliseconds patience);
 
-  // Its work stops within a step, whether it is waiting, reading its prompt or replying. Does nothing once it has ended.
+  // Its work stops within a step, whether it is waiting, reading its prompt or replying. Does nothing once it has
+  // ended.
   void cancel() { is_cancelled_ = true; }
   bool is_cancelled() const { return is_cancelled_; }
 

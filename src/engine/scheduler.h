@@ -19,8 +19,8 @@ class QueueFull : public Error {
   using Error::Error;
 };
 
-// Plans for `options.sequences` replies at a time, or for as many up to 8 as fit if that is 0. Each may grow to the whole
-// context, and they share as much state as there is room for. Makes room for speculation too.
+// Plans for `options.sequences` replies at a time, or for as many up to 8 as fit if that is 0. Each may grow to the
+// whole context, and they share as much state as there is room for. Makes room for speculation too.
 PlannedModel plan_for_many(const Checkpoint& checkpoint, ModelOptions options);
 
 // Runs many replies on one model, on a thread of its own. Each step takes a token of every reply and a piece of the
