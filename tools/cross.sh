@@ -6,11 +6,17 @@ readonly android_api=28 # Android 9, the first with Vulkan 1.1
 
 # configure_cross FOLDER TOOLCHAIN_FILE CMAKE_FLAG...: the file picks the compiler. As CXX, it only marks the folder.
 configure_cross() {
-  CXX=$2 configure "$1" -DCMAKE_TOOLCHAIN_FILE="$2" -DTOVRIN_DOWNLOADS=OFF -DTOVRIN_LIBEDIT=OFF "${@:3}"
+  local server=ON
+  if [[ ${setup:?} == apt ]]; then
+    say "This build will have no server: it needs cpp-httplib as a single header, which TOVRIN_SETUP=conda has"
+    server=OFF
+  fi
+  CXX=$2 configure "$1" -DCMAKE_TOOLCHAIN_FILE="$2" -DTOVRIN_DOWNLOADS=OFF -DTOVRIN_LIBEDIT=OFF -DTOVRIN_SERVER="$server" "${@:3}"
 }
 
 need_cross_compiler() {
   need build cmake ninja
+  need server
   need arm64 aarch64-linux-gnu-g++ python3
 }
 

@@ -26,6 +26,12 @@ const Flag* find_flag(const Command& command, std::string_view name) {
   return found == command.flags.end() ? nullptr : &*found;
 }
 
+bool leaves_value_out(const Flag& flag, std::span<char* const> rest) {
+  const std::string_view values = flag.value_name;
+  if (!values.starts_with('[')) return false;
+  return rest.empty() || std::ranges::count(split(values.substr(1, values.size() - 2), '|'), rest.front()) == 0;
+}
+
 // Spells each of the command's flags by its long name, and guards its value.
 std::vector<std::string> normalised(const Command& command, std::span<char* const> arguments) {
   std::vector<std::string> result;
@@ -39,6 +45,10 @@ std::vector<std::string> normalised(const Command& command, std::span<char* cons
         throw UsageError(fmt::format("{} has no flag {}", command.name, name));
       }
       result.emplace_back(argument);
+      continue;
+    }
+    if (name == argument && leaves_value_out(*flag, arguments.subspan(i + 1))) {
+      result.insert(result.end(), {std::string(split(flag->names, ',').back()), std::string(1, kValueGuard)});
       continue;
     }
     if (name == argument && i + 1 == arguments.size()) {

@@ -20,7 +20,7 @@ class UsageError : public Error {
 
 struct Flag {
   std::string names;       // "-ngl,--gpu-layers", with a long name last; or "MODEL" for a positional argument
-  std::string value_name;  // empty for a switch
+  std::string value_name;  // empty for a switch; "[on|off]" for a value that may be left out
   std::string help;
   std::function<void(const std::string& value)> set;  // called for each occurrence; an Error becomes a UsageError
 };
@@ -35,6 +35,7 @@ struct Command {
 };
 
 Command run_command();
+Command serve_command();
 Command bench_command();
 Command pull_command();
 Command list_command();

@@ -13,9 +13,9 @@ constexpr int kUsageStatus = 2;
 
 int run_program(std::span<char* const> arguments, Console& console) {
   try {
-    const std::array commands = {run_command(),    bench_command(),    pull_command(),       list_command(),
-                                 rm_command(),     quantize_command(), perplexity_command(), tokenize_command(),
-                                 logits_command(), inspect_command(),  doctor_command()};
+    const std::array commands = {run_command(),      serve_command(),  bench_command(),    pull_command(),
+                                 list_command(),     rm_command(),     quantize_command(), perplexity_command(),
+                                 tokenize_command(), logits_command(), inspect_command(),  doctor_command()};
     if (const Command* const command = parse_arguments(commands, arguments, console)) command->run(console);
     return 0;
   } catch (const Cancelled&) {

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-COMMANDS = ["run", "bench", "pull", "list", "rm", "quantize", "perplexity", "tokenize", "logits", "inspect"]
+COMMANDS = ["run", "serve", "bench", "pull", "list", "rm", "quantize", "perplexity", "tokenize", "logits", "inspect"]
 
 
 def test_version_names_the_commit_and_compiler(tovrin):

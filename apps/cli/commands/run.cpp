@@ -1,4 +1,5 @@
 #include "cli/commands/runner.h"
+#include "cli/generation_flags.h"
 #include "cli/values.h"
 #include "formats/locate.h"
 
@@ -69,57 +70,6 @@ void run(RunFlags& flags, Console& console) {
   }
 }
 
-// The value is checked at once, and applied later, to the model's own settings.
-template <typename Value, typename Parse>
-auto change_sampler(RunFlags& flags, Value SamplerSettings::* member, Parse parse) {
-  return [&flags, member, parse](const std::string& text) {
-    const auto change = [member, value = parse(text)](SamplerSettings& settings) { settings.*member = value; };
-    SamplerSettings trial;
-    change(trial);
-    validate(trial);
-    flags.sampler_changes.emplace_back(change);
-  };
-}
-
-std::optional<uint64_t> parse_seed(std::string_view text) {
-  if (text == "-1") return std::nullopt;
-  return parse_count(text, 0, UINT64_MAX);
-}
-
-std::vector<Flag> generation_flags(RunFlags& flags) {
-  using Settings = SamplerSettings;
-  GenerationSettings& generation = flags.generation;
-  const auto add_stop = [&generation](const std::string& value) {
-    generation.stop_strings.push_back(checked_utf8(value));
-    StopStrings::validate(generation.stop_strings);
-  };
-  return {
-      {"-n,--predict,--n-predict", "N", "The most tokens in a reply; by default, until the context is full",
-       [&flags](const std::string& value) { flags.max_tokens = parse_limit(value); }},
-      {"--temp,--temperature", "X", "0 always takes the likeliest token",
-       change_sampler(flags, &Settings::temperature, parse_number)},
-      {"--top-k", "N", "Keep the N likeliest tokens; 0 is off", change_sampler(flags, &Settings::top_k, parse_limit)},
-      {"--top-p", "X", "Keep the likeliest tokens that add up to X; 1 is off",
-       change_sampler(flags, &Settings::top_p, parse_number)},
-      {"--min-p", "X", "Keep tokens at least X times as likely as the best; 0 is off",
-       change_sampler(flags, &Settings::min_p, parse_number)},
-      {"--typical,--typical-p", "X", "Keep the least unusual tokens that add up to X; 1 is off",
-       change_sampler(flags, &Settings::typical_p, parse_number)},
-      {"--tfs", "X", "Tail-free sampling; 1 is off", change_sampler(flags, &Settings::tail_free, parse_number)},
-      {"--repeat-penalty", "X", "Above 1, discourages tokens that have occurred",
-       change_sampler(flags, &Settings::repeat_penalty, parse_number)},
-      {"--repeat-last-n", "N", "How far back that looks; by default, all the way",
-       change_sampler(flags, &Settings::repeat_last_n, parse_limit)},
-      {"--presence-penalty", "X", "Taken once from the logit of each token in the reply",
-       change_sampler(flags, &Settings::presence_penalty, parse_number)},
-      {"--frequency-penalty", "X", "Taken once for each time that it occurs there",
-       change_sampler(flags, &Settings::frequency_penalty, parse_number)},
-      {"-s,--seed", "N", "Makes replies repeatable", change_sampler(flags, &Settings::seed, parse_seed)},
-      {"--stop", "TEXT", "End the reply before this text; may be repeated", add_stop},
-      {"--allow-loops", "", "Let a reply go on that keeps repeating itself", store(generation.stop_loops, false)},
-  };
-}
-
 auto store_text(std::optional<std::string>& target) {
   return [&target](const std::string& value) { target = checked_utf8(value); };
 }
@@ -143,7 +93,7 @@ Command run_command() {
       {"-sys,--system-prompt,--system", "TEXT", "The system message", store_text(flags->system)},
   });
   command.add(template_flags(flags->chat));
-  command.add(generation_flags(*flags));
+  command.add(generation_flags(flags->generation, flags->max_tokens, flags->sampler_changes));
   return command;
 }
 

@@ -1,0 +1,218 @@
+// The only user of cpp-httplib, which is slow to compile. Suits its versions from 0.11.4 on.
+#include "server/http/http.h"
+
+#include <httplib.h>
+#include <netdb.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <cerrno>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <system_error>
+#include <thread>
+
+namespace tovrin::server {
+namespace {
+
+constexpr size_t kMaxRoutedPathBytes = 256;  // httplib matches paths with std::regex, which recurses for each byte
+constexpr time_t kReadSeconds = 10;
+constexpr time_t kWriteSeconds = 30;
+
+// httplib's own pool has a fixed size, and replies that wait in the queue would hold all of it. This one grows.
+class ConnectionThreads final : public httplib::TaskQueue {
+ public:
+  using Accepted = decltype(std::declval<httplib::TaskQueue&>().enqueue({}));  // void in older versions
+
+  Accepted enqueue(std::function<void()> connection) override {
+    std::unique_lock lock(mutex_);
+    freed_.wait(lock, [&] { return open_ < kMaxConnections; });
+    connections_.push_back(std::move(connection));
+    try {
+      if (++open_ > threads_.size()) threads_.emplace_back([this] { work(); });
+    } catch (const std::system_error&) {
+      if (threads_.empty()) throw;  // Otherwise it waits for one of those.
+    }
+    arrived_.notify_one();
+    return static_cast<Accepted>(true);
+  }
+
+  void shutdown() override {
+    {
+      const std::lock_guard lock(mutex_);
+      is_closing_ = true;
+    }
+    arrived_.notify_all();
+    for (std::thread& thread : threads_) thread.join();
+  }
+
+ private:
+  void work() {
+    std::unique_lock lock(mutex_);
+    while (true) {
+      arrived_.wait(lock, [&] { return is_closing_ || !connections_.empty(); });
+      if (connections_.empty()) return;
+      const std::function<void()> connection = std::move(connections_.front());
+      connections_.pop_front();
+      lock.unlock();
+      connection();
+      lock.lock();
+      --open_;
+      freed_.notify_one();
+    }
+  }
+
+  std::mutex mutex_;
+  std::condition_variable arrived_, freed_;
+  std::deque<std::function<void()>> connections_;
+  std::vector<std::thread> threads_;
+  size_t open_ = 0;
+  bool is_closing_ = false;
+};
+
+template <typename GetName>
+bool has_end(int socket, GetName get_name, const std::string& address, int port) {
+  sockaddr_storage name = {};
+  socklen_t size = sizeof(name);
+  std::array<char, NI_MAXHOST> host = {};
+  std::array<char, NI_MAXSERV> service = {};
+  return get_name(socket, reinterpret_cast<sockaddr*>(&name), &size) == 0 &&
+         ::getnameinfo(reinterpret_cast<sockaddr*>(&name), size, host.data(), host.size(), service.data(),
+                       service.size(), NI_NUMERICHOST | NI_NUMERICSERV) == 0 &&
+         address == host.data() && std::to_string(port) == service.data();
+}
+
+template <typename Request>
+IsGone watch_connection(const Request& request) {
+  if constexpr (requires { request.is_connection_closed; }) {
+    return request.is_connection_closed;
+  } else {
+    // Older versions keep the socket from their handlers, so look for the one with this connection's two ends. They
+    // wait with select(), and use none past its limit. One that has been reset has no far end.
+    return [&request, socket = 0]() mutable {
+      while (socket < FD_SETSIZE && !(has_end(socket, ::getpeername, request.remote_addr, request.remote_port) &&
+                                      has_end(socket, ::getsockname, request.local_addr, request.local_port))) {
+        ++socket;
+      }
+      char byte = 0;
+      return socket == FD_SETSIZE || ::recv(socket, &byte, 1, MSG_PEEK | MSG_DONTWAIT) == 0;
+    };
+  }
+}
+
+// Keeps no more than `limit` bytes, but reads on: closing a socket with unread bytes can lose the response.
+std::string read_up_to(size_t limit, const httplib::ContentReader& reader, const httplib::Response& response) {
+  std::string body;
+  size_t bytes = 0;
+  const bool is_whole = reader([&](const char* data, size_t size) {
+    bytes += size;
+    if (bytes <= limit) body.append(data, size);
+    return bytes <= 4 * kMaxBodyBytes;
+  });
+  if (limit > 0 && (bytes > limit || response.status == 413)) {
+    throw HttpError(413, fmt::format("a request's body may have at most {} MiB", limit >> 20));
+  }
+  if (limit > 0 && !is_whole) throw HttpError(400, "the request's body did not arrive whole");
+  return body;
+}
+
+void send(HttpResponse from, httplib::Response& to) {
+  to.status = from.status;
+  for (const auto& [name, value] : from.headers) to.set_header(name, value);
+  if (from.stream) {
+    to.set_chunked_content_provider(
+        from.media_type, [stream = std::move(from.stream)](size_t /*offset*/, httplib::DataSink& sink) {
+          try {
+            // An empty chunk would end the stream.
+            stream([&](std::string_view bytes) { return bytes.empty() || sink.write(bytes.data(), bytes.size()); });
+          } catch (const std::exception&) {
+            return false;  // The client sees the stream break off.
+          }
+          sink.done();
+          return true;
+        });
+  } else if (!from.media_type.empty()) {
+    to.set_content(from.body, from.media_type);
+  }
+}
+
+}  // namespace
+
+class HttpServer::Listener : public httplib::Server {
+ public:
+  explicit Listener(HttpServer::Handler handler) : handler_(std::move(handler)) {
+    new_task_queue = [] { return new ConnectionThreads; };
+    // On a connection that was kept, older versions take a refused request's body for the next request.
+    set_keep_alive_max_count(1);
+    set_read_timeout(kReadSeconds);
+    set_write_timeout(kWriteSeconds);
+    set_tcp_nodelay(true);
+    // The default is SO_REUSEPORT, with which two servers would share a port without a word.
+    set_socket_options([](socket_t socket) {
+      const int on = 1;
+      ::setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
+    });
+    set_pre_routing_handler([this](const httplib::Request& request, httplib::Response& response) {
+      // Otherwise httplib would cut and compress responses by itself. The object is its own local variable.
+      auto& changed = const_cast<httplib::Request&>(request);
+      changed.ranges.clear();
+      changed.headers.erase("Accept-Encoding");
+      const bool has_body = request.has_header("Content-Length") || request.has_header("Transfer-Encoding");
+      if (request.method == "POST" && has_body && request.path.size() <= kMaxRoutedPathBytes) {
+        return HandlerResponse::Unhandled;
+      }
+      handle(request, response, nullptr);
+      return HandlerResponse::Handled;
+    });
+    Post(".*", [this](const httplib::Request& request, httplib::Response& response,
+                      const httplib::ContentReader& reader) { handle(request, response, &reader); });
+  }
+  Listener(const Listener&) = delete;
+  Listener& operator=(const Listener&) = delete;
+
+  ~Listener() override {
+    stop();
+    if (thread_.joinable()) thread_.join();
+  }
+
+  int start(const std::string& host, int port) {
+    errno = 0;
+    const int bound = port == 0 ? bind_to_any_port(host) : (bind_to_port(host, port) ? port : -1);
+    if (bound < 0) {
+      fail("cannot listen on {}, port {}: {}", host, port,
+           errno == EADDRINUSE ? "it is in use. Choose another with --port" : "check --host and --port");
+    }
+    ::listen(svr_sock_, SOMAXCONN);  // httplib leaves room for 5, and a burst of clients would wait a second to retry
+    thread_ = std::thread([this] {
+      listen_after_bind();
+      has_ended_ = true;
+    });
+    while (!is_running() && !has_ended_) std::this_thread::yield();  // Until then stop() would do nothing.
+    return bound;
+  }
+
+ private:
+  void handle(const httplib::Request& request, httplib::Response& response, const httplib::ContentReader* reader) {
+    if (request.is_multipart_form_data()) reader = nullptr;
+    const auto read_body = [&] {
+      if (reader == nullptr) throw HttpError(400, "expected a body of JSON");
+      return read_up_to(kMaxBodyBytes, *std::exchange(reader, nullptr), response);
+    };
+    const auto header = [&](const char* name) { return request.get_header_value(name); };
+    HttpResponse result = handler_({request.method, request.path, header, read_body, watch_connection(request)});
+    if (reader != nullptr) read_up_to(0, *reader, response);
+    send(std::move(result), response);
+  }
+
+  HttpServer::Handler handler_;
+  std::atomic<bool> has_ended_ = false;
+  std::thread thread_;
+};
+
+HttpServer::HttpServer(const std::string& host, int port, Handler handler)
+    : listener_(std::make_unique<Listener>(std::move(handler))), port_(listener_->start(host, port)) {}
+
+HttpServer::~HttpServer() = default;
+
+}  // namespace tovrin::server

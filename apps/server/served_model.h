@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "engine/scheduler.h"
+#include "text/chat/chat_template.h"
+#include "text/chat/reply_format.h"
+
+namespace tovrin::server {
+
+// A loaded model, with what its files and the flags say where a request does not. Safe to share between threads.
+struct ServedModel {
+  std::string name;
+  std::shared_ptr<const TextAssets> assets;
+  std::optional<ChatTemplate> chat_template;  // without one, it only continues text
+  std::shared_ptr<const Json> template_kwargs;
+  ReplyFormat format;
+  GenerationSettings settings;
+  std::unique_ptr<Scheduler> scheduler;
+};
+
+}  // namespace tovrin::server

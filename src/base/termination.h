@@ -1,0 +1,11 @@
+// SIGTERM, for programs that finish their work before they leave.
+#pragma once
+
+namespace tovrin {
+
+// From now on the signal does not end the process, and is only recorded.
+void defer_termination();
+
+bool is_termination_pending();
+
+}  // namespace tovrin
