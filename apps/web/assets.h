@@ -1,3 +1,4 @@
+// The chat page, which the build compiles in.
 #pragma once
 
 #include <optional>
@@ -5,7 +6,7 @@
 
 namespace tovrin {
 
-// A file of the chat page. The views are into the program's image, so they never dangle.
+// The views are into the program's image, so they never dangle.
 struct WebFile {
   std::string_view media_type, bytes;
 };
