@@ -15,13 +15,14 @@ import { fitHeight, makeMessageField } from "./text_field.js";
 
 /** @param {Speed} speed */
 function describeSpeed({ tokensPerSecond, estimated, tokens, promptTokens, cachedTokens, promptTokensPerSecond }) {
-  const rate = (/** @type {number} */ value) => `${Number(value).toFixed(value < 100 ? 1 : 0)} tokens/s`;
   const parts = [];
-  if (tokensPerSecond) parts.push((estimated ? "≈ " : "") + rate(tokensPerSecond));
+  if (tokensPerSecond) parts.push(`${estimated ? "≈ " : ""}${Number(tokensPerSecond).toFixed(1)} tokens/s`);
   if (tokens) parts.push(`${tokens} ${tokens === 1 ? "token" : "tokens"}`);
   if (promptTokens) {
     const cached = cachedTokens ? ` (${cachedTokens} cached)` : "";
-    parts.push(`prompt ${promptTokens}${cached}${promptTokensPerSecond ? ` at ${rate(promptTokensPerSecond)}` : ""}`);
+    parts.push(
+      `prompt ${promptTokens}${cached}${promptTokensPerSecond ? ` at ${Math.round(promptTokensPerSecond)}/s` : ""}`,
+    );
   }
   return parts;
 }

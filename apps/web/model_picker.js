@@ -9,15 +9,25 @@ const label = find("model-name", HTMLElement);
 let loading;
 let doubted = false;
 
+/**
+ * Without the owner, which would fill a phone's header, unless only that tells two models apart.
+ * @param {string[]} ids
+ */
+function shortNames(ids) {
+  const names = ids.map((id) => id.slice(id.lastIndexOf("/") + 1));
+  return new Set(names).size === ids.length ? names : ids;
+}
+
 async function load() {
   try {
     const models = await listModels();
     doubted = false;
     const wanted = select.value || browserStore.read("model");
-    select.replaceChildren(...models.map((id) => new Option(id, id, false, id === wanted)));
+    const names = shortNames(models);
+    select.replaceChildren(...models.map((id, index) => new Option(names[index], id, false, id === wanted)));
     select.hidden = models.length < 2;
     label.hidden = !select.hidden;
-    label.textContent = models[0] ?? "No models";
+    label.textContent = names[0] ?? "No models";
   } catch (error) {
     label.textContent ||= "Not connected";
     throw error;

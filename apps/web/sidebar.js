@@ -98,7 +98,14 @@ export class Sidebar {
     }
     if (rows.length === 0)
       rows.push(element("p", {}, query ? "No chat mentions that." : "Your chats will appear here."));
+    const focused = document.activeElement?.closest(".chat")?.id;
     this.#list.replaceChildren(...rows);
+    if (focused) this.#focusRow(focused);
+  }
+
+  /** @param {string} id */
+  #focusRow(id) {
+    document.getElementById(id)?.querySelector("button")?.focus();
   }
 
   /** @param {Chat} chat */
@@ -106,7 +113,7 @@ export class Sidebar {
     const name = element("button", { className: "name", title: chat.title, dir: "auto" }, chat.title);
     name.onclick = () => this.actions.open(chat);
     name.ariaCurrent = String(chat.id === this.#openId);
-    const row = element("div", { className: "chat" }, name);
+    const row = element("div", { id: chat.id, className: "chat" }, name);
     if (this.actions.isBusy(chat)) row.append(element("span", { className: "pulse" }));
     row.append(
       iconButton("edit", "Rename chat", () => this.#rename(chat, row)),
@@ -131,9 +138,8 @@ export class Sidebar {
       event.stopPropagation();
       event.preventDefault();
       if (event.key === "Escape") field.value = "";
-      const place = [...this.#list.children].indexOf(row);
       field.blur();
-      this.#list.children[place]?.querySelector("button")?.focus();
+      this.#focusRow(chat.id);
     };
     row.replaceChildren(field);
     field.focus();
