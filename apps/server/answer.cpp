@@ -43,8 +43,11 @@ Json Answer::run(const std::function<void()>& between) {
       throw HttpError(500, error.what());
     }
     if (!update.scores.empty()) writer_->add_scores(update.scores);
-    if (update.text.empty()) continue;
-    write(parser_ ? parser_->push(update.text) : std::vector{ReplyPiece{.text = update.text}});
+    if (parser_) {
+      write(parser_->push(update.text));
+    } else if (!update.text.empty()) {
+      writer_->add({.text = update.text});
+    }
   }
   if (parser_) write(parser_->finish());
   reply_ = *std::move(update.reply);
