@@ -5,7 +5,8 @@ target_include_directories(tovrin_server PUBLIC ${PROJECT_SOURCE_DIR}/apps)
 target_link_libraries(tovrin_server PUBLIC tovrin_engine PRIVATE tovrin_http tovrin_web)
 
 # A library of its own, so that no other file sees the folder of cpp-httplib's header.
-add_library(tovrin_http STATIC http/$<IF:$<BOOL:${TOVRIN_SERVER}>,http,no_http>.cpp)
+add_library(tovrin_http STATIC http/http.cpp http/no_http.cpp)
+target_compile_definitions(tovrin_http PRIVATE TOVRIN_SERVER=$<BOOL:${TOVRIN_SERVER}>)
 set_target_properties(tovrin_http PROPERTIES UNITY_BUILD OFF)
 target_include_directories(tovrin_http PRIVATE ${PROJECT_SOURCE_DIR}/apps)
 target_link_libraries(tovrin_http PRIVATE tovrin_base $<TARGET_NAME_IF_EXISTS:PkgConfig::httplib>)

@@ -24,7 +24,14 @@ def test_a_forced_call_names_the_city():
     template = Path(FOLDER) / "Qwen-Qwen2.5-7B-Instruct.jinja"
     command = [program, "serve", "HuggingFaceTB/SmolLM2-135M-Instruct", "--port", "0", "--chat-template-file", template]
     body = {
-        "messages": [{"role": "user", "content": "What is the weather in the city of Paris?"}],
+        # So small a model needs an example, or it copies the schema.
+        "messages": [
+            {"role": "user", "content": "What is the weather in Oslo?"},
+            {"role": "assistant", "tool_calls": [{"function": {"name": "get_weather", "arguments": {"city": "Oslo"}}}]},
+            {"role": "tool", "content": "Rain"},
+            {"role": "assistant", "content": "It is raining."},
+            {"role": "user", "content": "What is the weather in Paris?"},
+        ],
         "tools": [TOOL],
         "tool_choice": {"type": "function", "function": {"name": "get_weather"}},
         "temperature": 0,

@@ -1,4 +1,5 @@
 // The only user of cpp-httplib, which is slow to compile. Suits its versions from 0.11.4 on.
+#if TOVRIN_SERVER
 #include "server/http/http.h"
 
 #include <httplib.h>
@@ -216,3 +217,4 @@ HttpServer::HttpServer(const std::string& host, int port, Handler handler)
 HttpServer::~HttpServer() = default;
 
 }  // namespace tovrin::server
+#endif

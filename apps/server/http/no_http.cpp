@@ -1,10 +1,10 @@
+#if !TOVRIN_SERVER
 #include "server/http/http.h"
 
 namespace tovrin::server {
 
 class HttpServer::Listener {};
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): the real one keeps it
 HttpServer::HttpServer(const std::string& /*host*/, int /*port*/, Handler /*handler*/) {
   fail("this build cannot serve: it was made with TOVRIN_SERVER=OFF. That option needs cpp-httplib");
 }
@@ -12,3 +12,4 @@ HttpServer::HttpServer(const std::string& /*host*/, int /*port*/, Handler /*hand
 HttpServer::~HttpServer() = default;
 
 }  // namespace tovrin::server
+#endif
