@@ -12,11 +12,12 @@ void add_turn(const Fields& turn, Json& messages) {
     message["content"] = turn.required_text("content");
     return messages.push_back(std::move(message));
   }
+  std::string text;
   bool has_results = false;
   for (const Fields& block : turn.objects("content")) {
     const std::string type = block.required_text("type");
     if (type == "text") {
-      append_text(message["content"], (message["content"] == "" ? "" : "\n") + block.required_text("text"));
+      text += (text.empty() ? "" : "\n") + block.required_text("text");
     } else if (type == "thinking") {
       message["reasoning_content"] = block.required_text("thinking");
     } else if (type == "tool_use") {
@@ -32,7 +33,8 @@ void add_turn(const Fields& turn, Json& messages) {
       block.refuse("type", fmt::format("blocks of type {} are not supported", in_quotes(type)));
     }
   }
-  if (!has_results || message["content"] != "") messages.push_back(std::move(message));
+  message["content"] = text;
+  if (!has_results || !text.empty()) messages.push_back(std::move(message));
 }
 
 ToolChoice read_anthropic_choice(const Fields& choice) {

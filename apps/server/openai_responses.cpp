@@ -18,8 +18,8 @@ Json& open_assistant_message(Json& messages) {
 void add_input_item(const Fields& item, Json& messages) {
   const std::string type = item.text("type").value_or("message");
   if (type == "message" && item.required_text("role") == "assistant") {
-    Json& content = open_assistant_message(messages)["content"];
-    append_text(content, (content == "" ? "" : "\n") + read_text_parts(item, "content"));
+    auto& content = open_assistant_message(messages)["content"].get_ref<std::string&>();
+    content += (content.empty() ? "" : "\n") + read_text_parts(item, "content");
   } else if (type == "message") {
     messages.push_back({{"role", item.required_text("role")}, {"content", read_text_parts(item, "content")}});
   } else if (type == "reasoning") {

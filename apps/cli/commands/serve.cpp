@@ -203,6 +203,7 @@ std::vector<Flag> needless_flags(std::vector<std::string>& given) {
       {"-kvu,--kv-unified", ""},
       {"--metrics", ""},
       {"--no-mmap", ""},
+      {"--mlock", ""},
       {"--no-warmup", ""},
       {"--no-context-shift", ""},
       {"--cache-reuse", "N"},
