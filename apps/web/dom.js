@@ -24,10 +24,10 @@ export function element(tag, properties = {}, ...children) {
   return made;
 }
 
-/** @param {string} name A symbol of icons.svg. */
+/** @param {string} name A symbol at the end of index.html. */
 export function icon(name) {
   const svg = document.createElementNS("http://www.w3.org/2000/svg", "svg");
-  svg.appendChild(document.createElementNS(svg.namespaceURI, "use")).setAttribute("href", `icons.svg#${name}`);
+  svg.appendChild(document.createElementNS(svg.namespaceURI, "use")).setAttribute("href", `#icon-${name}`);
   return svg;
 }
 
