@@ -49,7 +49,7 @@ def write_talker(source: Path, folder: Path) -> Path:
 
 
 def say(*tokens) -> dict:
-    """Fields that make the reply these tokens: each has a lower bias than the last, and is penalised once it is used."""
+    """Fields that make the reply these tokens: each has a lower bias than the last, and is penalised once used."""
     biases = dict.fromkeys(range(END), -100) | {token: 100 - 30 * i for i, token in enumerate([*tokens, END])}
     return {"logit_bias": biases, "presence_penalty": 1000, "temperature": 0}
 
