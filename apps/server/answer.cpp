@@ -40,6 +40,7 @@ Json Answer::run(const std::function<void()>& between) {
     try {
       update = job_->wait(std::chrono::milliseconds(20));
     } catch (const Error& error) {
+      has_failed_ = true;
       throw HttpError(500, error.what());
     }
     if (!update.scores.empty()) writer_->add_scores(update.scores);
@@ -50,8 +51,8 @@ Json Answer::run(const std::function<void()>& between) {
     }
   }
   if (parser_) write(parser_->finish());
-  reply_ = *std::move(update.reply);
-  return writer_->end(ending(), reply_, prompt_tokens_);
+  reply_ = std::move(update.reply);
+  return writer_->end(ending(), *reply_, prompt_tokens_);
 }
 
 void Answer::write(const std::vector<ReplyPiece>& pieces) {
@@ -64,10 +65,10 @@ void Answer::write(const std::vector<ReplyPiece>& pieces) {
 
 // No API has a word for a loop. Like a limit, it leaves the reply unfinished.
 Ending Answer::ending() const {
-  const FinishReason reason = reply_.finish_reason;
+  const FinishReason reason = reply_->finish_reason;
   if (has_call_ && (reason == FinishReason::kStop || !allows_many_calls_)) return Ending::kCalls;
   if (reason == FinishReason::kStop) return Ending::kStop;
-  const bool is_full = reason == FinishReason::kLength && reply_.generated_tokens < max_tokens_;
+  const bool is_full = reason == FinishReason::kLength && reply_->generated_tokens < max_tokens_;
   return is_full ? Ending::kContextFull : Ending::kLength;
 }
 

@@ -20,7 +20,9 @@ class Answer {
   Json run(const std::function<void()>& between);
 
   Writer& writer() { return *writer_; }
-  const Reply& reply() const { return reply_; }  // once run() has returned
+  bool has_failed() const { return has_failed_; }
+  bool has_ended() const { return reply_.has_value(); }
+  const Reply& reply() const { return *reply_; }  // once it has ended
 
  private:
   void write(const std::vector<ReplyPiece>& pieces);
@@ -34,7 +36,8 @@ class Answer {
   size_t max_tokens_;
   bool allows_many_calls_;
   bool has_call_ = false;
-  Reply reply_;
+  bool has_failed_ = false;
+  std::optional<Reply> reply_;
 };
 
 }  // namespace tovrin::server

@@ -120,7 +120,13 @@ HttpResponse Service::post(const Endpoint& endpoint, const HttpRequest& request)
   if (endpoint.query != nullptr) return json_response(endpoint.query(body, *model));
 
   const Request asked = endpoint.read(body, *model);
-  const auto answer = std::make_shared<Answer>(model, asked, endpoint.make_writer(asked, body, *model));
+  // Counted here, since a stream never runs if its client leaves before the headers have been sent.
+  const auto count_if_left = [this](const Answer* dropped) {
+    if (!dropped->has_ended()) metrics_.count_reply(dropped->has_failed() ? "error" : "cancelled");
+    delete dropped;
+  };
+  const std::shared_ptr<Answer> answer(new Answer(model, asked, endpoint.make_writer(asked, body, *model)),
+                                       count_if_left);
   if (!asked.streams) return json_response(run(*answer, check));
   return {.media_type = "text/event-stream",
           .stream = [this, activity, answer,
@@ -129,16 +135,7 @@ HttpResponse Service::post(const Endpoint& endpoint, const HttpRequest& request)
 }
 
 Json Service::run(Answer& answer, const std::function<void()>& between) {
-  Json whole;
-  try {
-    whole = answer.run(between);
-  } catch (const Cancelled&) {
-    metrics_.count_reply(finish_reason_name(FinishReason::kCancelled));
-    throw;
-  } catch (const std::exception&) {
-    metrics_.count_reply("error");
-    throw;
-  }
+  Json whole = answer.run(between);
   metrics_.count_reply(finish_reason_name(answer.reply().finish_reason));
   if (options_.on_reply) options_.on_reply(answer.reply());
   return whole;

@@ -86,7 +86,7 @@ def test_a_disconnect_frees_its_work_in_every_phase_and_the_queue_has_a_limit(to
                     wait_for("requests_waiting", 0)
                     assert server.metric("requests_running") == 1
                 wait_for("requests_running", 0)
-        assert server.metric("replies_total", 'reason="cancelled"') == 8
+        wait_until(lambda: server.metric("replies_total", 'reason="cancelled"') == 8, 20)
         assert server.metric("processed_tokens_total") < 190_000
 
 
