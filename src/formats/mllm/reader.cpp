@@ -125,7 +125,7 @@ Checkpoint open_checkpoint(const fs::path& path, const SideFiles& named) {
     for (const Entry& entry : entries) {
       if (entry.name == "lm_head_out.weight") continue;  // a tied head, packed once more
       add_saved_tensor(entry.name, settings, checkpoint.tensors, [&](std::string_view name) {
-        const Tensor tensor = tensor_of(entry, columns_of(name, settings), file);
+        Tensor tensor = tensor_of(entry, columns_of(name, settings), file);
         if (!has_corrupt_scales(tensor)) return tensor;
         ++repairs;
         return with_repaired_scales(tensor);

@@ -47,7 +47,7 @@ void unpack_values(const PackedMatrix& matrix, const uint8_t* __restrict codes, 
     }
   }
   if (matrix.values.empty()) return;
-  for (size_t i = 0; i < count; ++i) values[i] = matrix.values[static_cast<size_t>(values[i] + middle)];
+  for (size_t i = 0; i < count; ++i) values[i] = matrix.values[static_cast<uint8_t>(values[i] + middle)];
 }
 
 void unpack_scales(const PackedMatrix& matrix, const std::byte* stored, std::vector<float>& numbers, UnpackedRow& row) {

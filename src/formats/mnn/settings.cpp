@@ -106,8 +106,8 @@ ModelSettings settings_of_graph(const StoredGraph& graph) {
   settings.trained_context = 32768;
   settings.windows.resize(settings.layers);
 
-  std::vector<float> bases;
-  for (const std::vector<double>& frequencies : graph.frequencies) bases.push_back(rope_base(frequencies));
+  std::vector<float> bases(graph.frequencies.size());
+  std::ranges::transform(graph.frequencies, bases.begin(), rope_base);
   settings.rope = {.width = settings.head_dim, .base = std::ranges::max(bases)};
   settings.window_rope = {.width = settings.head_dim, .base = std::ranges::min(bases)};
   return settings;
