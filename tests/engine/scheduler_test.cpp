@@ -31,6 +31,7 @@ Reply reply_of(const std::shared_ptr<Job>& job) {
 // The tokens, with their exact probabilities.
 std::vector<std::pair<Token, float>> trace(const Reply& reply) {
   std::vector<std::pair<Token, float>> tokens;
+  tokens.reserve(reply.scores.size());
   for (const ScoredToken& scored : reply.scores) tokens.emplace_back(scored.token, scored.logprob);
   return tokens;
 }
@@ -88,6 +89,7 @@ TEST_P(Scheduling, ARequestGetsTheSameTokensAloneOrAmongSixteenCachedOrCold) {
     start({.context = 384, .batch = 50, .sequences = 17, .contexts = contexts});
     for (int round = 0; round < 2; ++round) {
       std::vector<std::shared_ptr<Job>> jobs;
+      jobs.reserve(requests.size());
       for (const auto& [prompt, settings] : requests) jobs.push_back(scheduler->submit(prompt, settings));
       for (size_t i = 0; i < jobs.size(); ++i) ASSERT_EQ(trace(reply_of(jobs[i])), trace(expected[i])) << i;
     }
