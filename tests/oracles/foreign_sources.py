@@ -6,7 +6,7 @@ from pathlib import Path
 
 import sentencepiece
 import torch
-from make_models import CHATML_TEMPLATE, CORPUS, GEMMA_TEMPLATE
+from make_models import CHATML_TEMPLATE, CORPUS, GEMMA_TEMPLATE, save_pieces
 from random_models import random_model
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
@@ -77,15 +77,9 @@ def sentence_pieces(style: str, folder: Path) -> tuple[Tokenizer, dict]:
         minloglevel=2,
         **gemma if is_gemma else {},
     )
-    (folder / "tokenizer.model").write_bytes(proto.getvalue())
-    processor = sentencepiece.SentencePieceProcessor(model_proto=proto.getvalue())
-    vocabulary = {processor.id_to_piece(i): i for i in range(VOCABULARY)}
-    splits = [(piece[:i], piece[i:]) for piece in vocabulary for i in range(1, len(piece))]
-    merges = [(left, right) for left, right in splits if left in vocabulary and right in vocabulary]
-    tokenizer = Tokenizer(models.BPE(vocabulary, merges, unk_token="<unk>", fuse_unk=True, byte_fallback=True))
+    tokenizer = save_pieces(proto.getvalue(), folder)
     replace = normalizers.Replace(" ", "\u2581")
     tokenizer.normalizer = replace if is_gemma else normalizers.Sequence([normalizers.Prepend("\u2581"), replace])
-    tokenizer.decoder = decoders.Sequence([decoders.Replace("\u2581", " "), decoders.ByteFallback(), decoders.Fuse()])
     bos, eos = ("<bos>", "<eos>") if is_gemma else ("<s>", "</s>")
     tokenizer.add_special_tokens([bos, eos, "<unk>", *markers])
     template = GEMMA_TEMPLATE if is_gemma else ZEPHYR_TEMPLATE

@@ -81,6 +81,18 @@ def byte_level_tokenizer(size: int, pre_tokenizer: str) -> PreTrainedTokenizerFa
     )
 
 
+def save_pieces(proto: bytes, folder: Path) -> Tokenizer:
+    """Writes tokenizer.model, and returns its equal in `tokenizers`, which still needs a normaliser."""
+    (folder / "tokenizer.model").write_bytes(proto)
+    processor = sentencepiece.SentencePieceProcessor(model_proto=proto)
+    vocabulary = {processor.id_to_piece(i): i for i in range(processor.get_piece_size())}
+    splits = [(piece[:i], piece[i:]) for piece in vocabulary for i in range(1, len(piece))]
+    merges = [(left, right) for left, right in splits if left in vocabulary and right in vocabulary]
+    tokenizer = Tokenizer(models.BPE(vocabulary, merges, unk_token="<unk>", fuse_unk=True, byte_fallback=True))
+    tokenizer.decoder = decoders.Sequence([decoders.Replace("\u2581", " "), decoders.ByteFallback(), decoders.Fuse()])
+    return tokenizer
+
+
 def sentencepiece_tokenizer(size: int, folder: Path) -> PreTrainedTokenizerFast:
     """Writes tokenizer.model, which the converter reads, and returns its equal."""
     turn_markers = ["<start_of_turn>", "<end_of_turn>"]
@@ -103,14 +115,8 @@ def sentencepiece_tokenizer(size: int, folder: Path) -> PreTrainedTokenizerFast:
         control_symbols=turn_markers,
         minloglevel=2,
     )
-    (folder / "tokenizer.model").write_bytes(proto.getvalue())
-    processor = sentencepiece.SentencePieceProcessor(model_proto=proto.getvalue())
-    vocabulary = {processor.id_to_piece(i): i for i in range(size)}
-    splits = [(piece[:i], piece[i:]) for piece in vocabulary for i in range(1, len(piece))]
-    merges = [(left, right) for left, right in splits if left in vocabulary and right in vocabulary]
-    tokenizer = Tokenizer(models.BPE(vocabulary, merges, unk_token="<unk>", fuse_unk=True, byte_fallback=True))
+    tokenizer = save_pieces(proto.getvalue(), folder)
     tokenizer.normalizer = normalizers.Replace(" ", "\u2581")
-    tokenizer.decoder = decoders.Sequence([decoders.Replace("\u2581", " "), decoders.ByteFallback(), decoders.Fuse()])
     tokenizer.add_special_tokens(["<pad>", "<eos>", "<bos>", "<unk>", *turn_markers])
     tokenizer.post_processor = processors.TemplateProcessing(single="<bos> $A", special_tokens=[("<bos>", 2)])
     return PreTrainedTokenizerFast(
