@@ -1,6 +1,7 @@
-"""The program on an OpenCL device. ./dev leaves it only PoCL."""
+"""The program on any OpenCL device. ./dev leaves it only PoCL."""
 
 import json
+import re
 import shutil
 import subprocess
 
@@ -62,33 +63,37 @@ def test_programs_are_kept_and_a_damaged_cache_is_ignored(tinyllama, logits, tmp
     def run():
         return logits(tinyllama, "opencl", "--device-profile", "adreno740", env={"TOVRIN_GPU_CACHE": tmp_path / "gpu"})
 
+    def compiles():
+        written = programs.stat().st_mtime_ns
+        assert np.array_equal(run(), first)
+        return programs.stat().st_mtime_ns != written
+
     first = run()
     [programs] = (tmp_path / "gpu").glob("opencl-*.pipelines")
-    written = programs.stat()
-    assert np.array_equal(run(), first)
-    assert programs.stat().st_mtime_ns == written.st_mtime_ns
+    assert not compiles()
 
-    programs.write_bytes(programs.read_bytes()[: written.st_size // 2])
-    assert np.array_equal(run(), first)
-    assert programs.stat().st_size > written.st_size // 2
+    # The new cache may be far smaller: it lacks the shapes that lost their trials on a real GPU.
+    programs.write_bytes(programs.read_bytes()[: programs.stat().st_size // 2])
+    assert compiles()
+    assert not compiles()
 
 
 @pytest.mark.parametrize(
     ("device", "env", "cause"),
     [
-        ("opencl:7", {}, "opencl has 1"),
+        ("opencl:7", {}, r"opencl has [1-7]\."),
         ("opencl", {"TOVRIN_OPENCL_LIBRARY": "no-such-library"}, "no OpenCL library"),
         ("opencl", {"TOVRIN_OPENCL_LIBRARY": "libm.so.6"}, "lacks clGetPlatformIDs"),
-        ("opencl", {"OCL_ICD_VENDORS": "/dev/null"}, "found no driver"),
+        ("opencl", {"OCL_ICD_VENDORS": "/dev/null", "OCL_ICD_FILENAMES": None}, "found no driver"),
     ],
 )
 def test_a_missing_device_is_an_error_only_if_it_was_named(tovrin, hybrid, device, env, cause):
-    assert cause in tovrin.error("inspect", hybrid, "--device", device, env=env)
+    assert re.search(cause, tovrin.error("inspect", hybrid, "--device", device, env=env))
     assert not tovrin("inspect", hybrid, env=env).stderr
 
 
 def test_doctor_checks_the_kernels_of_a_model(tovrin, tinyllama):
     report = json.loads(tovrin("doctor", tinyllama, "--json", "--device-profile", "adreno740", timeout=900).stdout)
     gpu = report["gpus"]["opencl:0"]
-    assert (gpu["kind"], gpu["faults"]) == ("software", {})
+    assert (gpu["kind"] == "software", gpu["faults"]) == ("Portable Computing Language" in gpu["summary"], {})
     assert gpu["kernels_passed"] > 0

@@ -1,4 +1,4 @@
-"""The program on a Vulkan device. ./dev leaves it only lavapipe."""
+"""The program on any Vulkan device. ./dev leaves it only lavapipe."""
 
 import json
 import signal
@@ -6,6 +6,13 @@ import signal
 import numpy as np
 import pytest
 from twins import SMALL
+
+NO_OPENCL = {"TOVRIN_OPENCL_LIBRARY": "/dev/null"}
+
+
+@pytest.fixture
+def is_software(tovrin, hybrid):
+    return "llvmpipe" in tovrin("inspect", hybrid, "--device", "vulkan").stdout
 
 
 def test_the_benchmark_that_crashed_on_an_rx_6800_xt(tovrin, twin):
@@ -49,16 +56,18 @@ def test_inspect_shows_what_is_left_to_the_cpu(tovrin, hybrid):
     assert "Left to the CPU" in tovrin("inspect", hybrid, "--device", "vulkan", "-ngl", 3).stdout
 
 
-def test_the_catalogue_says_what_the_gpu_holds(tovrin):
+def test_the_catalogue_says_what_the_gpu_holds(tovrin, is_software):
     report = json.loads(tovrin("list", "--available", "--json", "--device", "vulkan", "--memory", 2000).stdout)
     places = {model["name"]: model["place"] for model in report["models"]}
-    assert (report["device"], places["llama-3.2-1b"], places["gemma-3-12b"]) == ("vulkan", "gpu", "nowhere")
+    assert (report["device"], places["llama-3.2-1b"]) == ("vulkan", "gpu")
+    assert places["gemma-3-12b"] != "gpu"
+    assert places["gemma-3-12b"] == "nowhere" or not is_software  # whose memory is the CPU's
 
 
-def test_auto_passes_over_a_software_gpu(tovrin, hybrid):
+def test_auto_takes_any_gpu_but_a_software_one(tovrin, hybrid, is_software):
     result = tovrin("inspect", hybrid, "--json", "--device-profile", "minimal")
-    assert json.loads(result.stdout)["plan"]["device"] == "cpu"
-    assert "--device-profile has no effect" in result.stderr
+    assert json.loads(result.stdout)["plan"]["device"] == ("cpu" if is_software else "vulkan")
+    assert ("--device-profile has no effect" in result.stderr) == is_software
 
 
 @pytest.mark.parametrize(
@@ -84,14 +93,15 @@ def test_a_driver_that_crashes_is_left_alone_until_doctor_clears_it(tovrin, hybr
     assert not tovrin("inspect", hybrid).stderr
 
 
-def test_doctor_checks_the_kernels(tovrin):
-    report = json.loads(tovrin("doctor", "--json", "--device-profile", "minimal", timeout=600).stdout)
+def test_doctor_checks_the_kernels(tovrin, is_software):
+    flags = ["--json", "--device-profile", "minimal"]
+    report = json.loads(tovrin("doctor", *flags, env=NO_OPENCL, timeout=600).stdout)
     gpu = report["gpus"]["vulkan:0"]
-    assert (gpu["kind"], gpu["faults"], gpu["kernels_passed"]) == ("software", {}, 20)
+    assert (gpu["kind"] == "software", gpu["faults"], gpu["kernels_passed"]) == (is_software, {}, 20)
 
 
 def test_doctor_says_why_there_is_no_gpu(tovrin):
-    text = tovrin("doctor", env={"TOVRIN_VULKAN_LIBRARY": "no-such-library"}).stdout
+    text = tovrin("doctor", env={"TOVRIN_VULKAN_LIBRARY": "no-such-library", **NO_OPENCL}).stdout
     assert "gpus: none" in text
     assert "no-such-library" in text
 
