@@ -14,6 +14,7 @@ set(TOVRIN_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,u
 
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/xgrammar.cmake)
 
 add_subdirectory(src)
 add_subdirectory(apps/web)

@@ -10,6 +10,7 @@ LAYERS = [
     "quant",
     "text",
     "sampling",
+    "grammar",
     "formats",
     "hub",
     "graph",

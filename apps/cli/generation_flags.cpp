@@ -28,7 +28,6 @@ std::optional<uint64_t> parse_seed(std::string_view text) {
 std::vector<Flag> generation_flags(GenerationSettings& generation, std::optional<size_t>& max_tokens,
                                    SamplerChanges& changes) {
   using Settings = SamplerSettings;
-  generation.speculate = true;
   const auto add_stop = [&generation](const std::string& value) {
     generation.stop_strings.push_back(checked_utf8(value));
     StopStrings::validate(generation.stop_strings);
@@ -57,10 +56,6 @@ std::vector<Flag> generation_flags(GenerationSettings& generation, std::optional
       {"-s,--seed", "N", "Makes replies repeatable", change_sampler(changes, &Settings::seed, parse_seed)},
       {"--stop", "TEXT", "End the reply before this text; may be repeated", add_stop},
       {"--allow-loops", "", "Let a reply go on that keeps repeating itself", store(generation.stop_loops, false)},
-      {"--speculate", "MODE", "auto guesses tokens ahead where that is quicker, and off never does",
-       [&generation](const std::string& value) {
-         generation.speculate = parse_choice(value, {"off", "auto"}) == "auto";
-       }},
   };
 }
 

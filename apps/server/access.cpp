@@ -15,7 +15,8 @@ bool is_listed(const std::vector<std::string>& list, std::string_view name) {
 // A site can point a name of its own at this machine, and its pages then share our origin. It cannot with these.
 bool is_nobodys_name(std::string_view name) {
   return name.starts_with('[') || name.find_first_not_of("0123456789.") == std::string_view::npos ||
-         name == "localhost" || name.ends_with(".localhost");
+         name == "localhost" || name.ends_with(".localhost") ||
+         name.ends_with(".internal");  // as in host.docker.internal
 }
 
 // Takes the same time wherever they differ.

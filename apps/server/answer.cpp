@@ -6,7 +6,8 @@ Answer::Answer(ModelStore::Lease model, const Request& request, std::unique_ptr<
     : model_(std::move(model)),
       writer_(std::move(writer)),
       max_tokens_(request.settings.max_tokens),
-      allows_many_calls_(request.tool_choice.allows_many) {
+      // Llama 3's template refuses a conversation with several in one turn.
+      allows_many_calls_(request.tool_choice.allows_many && model_->format.calls != CallSyntax::kBareJson) {
   Prompted prompted = make_prompt(request, *model_);
   parser_ = std::move(prompted.parser);
   prompt_tokens_ = prompted.prompt.tokens.size();
@@ -17,14 +18,8 @@ Answer::Answer(ModelStore::Lease model, const Request& request, std::unique_ptr<
                                 prompt_tokens_, context),
                     "context_length_exceeded");
   }
-  // Cancelling the job after its call would make the count of tokens depend on timing. A stop string is exact, and a
-  // forced call has no reasoning before it that might hold the tag.
   GenerationSettings settings = request.settings;
-  const CallSyntax syntax = model_->format.calls;
-  if (prompted.is_call_forced && !allows_many_calls_ &&
-      (syntax == CallSyntax::kTaggedJson || syntax == CallSyntax::kTaggedXml)) {
-    settings.stop_strings.emplace_back("\n</tool_call>");
-  }
+  settings.grammar = make_grammar(request, prompted, *model_);
   try {
     job_ = model_->scheduler->submit(std::move(prompted.prompt), settings);
   } catch (const QueueFull& error) {

@@ -25,7 +25,8 @@ void add_turn(const Fields& turn, Json& messages) {
       message["tool_calls"].push_back(tool_call_entry(block.required_text("id"), block.required_text("name"),
                                                       input ? input->json() : Json::object()));
     } else if (type == "tool_result") {
-      const std::string content = (block.flag("is_error") == true ? "Error: " : "") + read_text_parts(block, "content");
+      const std::string content =
+          (block.flag("is_error") == true ? "Error: " : "") + read_tool_result(block, "content");
       messages.push_back(
           {{"role", "tool"}, {"tool_call_id", block.required_text("tool_use_id")}, {"content", content}});
       has_results = true;
@@ -35,6 +36,13 @@ void add_turn(const Fields& turn, Json& messages) {
   }
   message["content"] = text;
   if (!has_results || !text.empty()) messages.push_back(std::move(message));
+}
+
+// Claude Code starts with a line for Anthropic's accounts. It changes with each request, so no prefix would be reused.
+std::string read_system(const Fields& body) {
+  std::string text = read_text_parts(body, "system");
+  if (text.starts_with("x-anthropic-billing-header:")) text.erase(0, std::min(text.find('\n'), text.size() - 1) + 1);
+  return text;
 }
 
 ToolChoice read_anthropic_choice(const Fields& choice) {
@@ -156,14 +164,15 @@ const char* anthropic_error_type(int status) {
 
 Request read_messages_request(const Fields& body, const ServedModel& model) {
   Request request = read_common_fields(body, model, "max_tokens");
-  check_output_format(body, "output_format");
-  if (const auto config = body.object("output_config")) check_output_format(*config, "format");
+  read_output_format(body, "output_format", request);
+  if (const auto config = body.object("output_config")) read_output_format(*config, "format", request);
   if (const auto thinking = body.object("thinking")) request.thinks = thinking->required_text("type") != "disabled";
   if (const auto choice = body.object("tool_choice")) request.tool_choice = read_anthropic_choice(*choice);
 
   Json tools = Json::array();
   for (const Fields& tool : body.objects("tools")) {
-    if (tool.text("type").value_or("custom") == "custom") tools.push_back(tool_definition(tool, "input_schema"));
+    if (tool.text("type").value_or("custom") == "custom")
+      tools.push_back(tool_definition(tool, "input_schema", request));
   }
   Json messages = Json::array();
   for (const Fields& turn : body.objects("messages")) add_turn(turn, messages);
@@ -171,10 +180,13 @@ Request read_messages_request(const Fields& body, const ServedModel& model) {
     request.prefill = messages.back()["content"].get<std::string>();
     messages.erase(messages.size() - 1);
   }
-  if (const std::string system = read_text_parts(body, "system"); !system.empty() && !messages.empty()) {
+  if (const std::string system = read_system(body); !system.empty() && !messages.empty()) {
     messages.insert(messages.begin(), Json{{"role", "system"}, {"content", system}});
   }
   request.chat = make_chat(messages, std::move(tools), body, model);
+  // This API thinks only if asked to, and its clients take the first block for the text.
+  const std::shared_ptr<const Json>& kwargs = request.chat->template_kwargs;
+  if (!request.thinks && !(kwargs && kwargs->contains("enable_thinking"))) request.thinks = false;
   return request;
 }
 

@@ -1,6 +1,7 @@
 #include "server/fields.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.h"
 #include "text/jinja/text.h"
@@ -42,8 +43,12 @@ std::optional<float> Fields::number(const char* key) const {
 }
 
 std::optional<int64_t> Fields::integer(const char* key, int64_t least, int64_t most) const {
-  const Json* value = typed(key, &Json::is_number_integer, "a whole number");
+  const Json* value = typed(key, &Json::is_number, "a whole number");
   if (value == nullptr) return std::nullopt;
+  if (const double number = value->get<double>();
+      value->is_number_float() && (number != std::trunc(number) || std::abs(number) > 0x1p53)) {
+    refuse(key, fmt::format("expected a whole number, found {}", value->dump()));
+  }
   const auto result = value->get<int64_t>();
   if (result < least || result > most || (result < 0 && value->is_number_unsigned())) {
     refuse(key, fmt::format("expected a number from {} to {}, found {}", least, most, value->dump()));

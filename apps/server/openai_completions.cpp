@@ -187,13 +187,13 @@ Request read_chat_request(const Fields& body, const ServedModel& model) {
     body.refuse("top_logprobs", "it needs \"logprobs\": true");
   }
   if (const auto effort = body.text("reasoning_effort")) request.thinks = *effort != "none";
-  if (body.find("functions") != nullptr) body.refuse("functions", "send them as \"tools\"");
+  if (!body.objects("functions").empty()) body.refuse("functions", "send them as \"tools\"");
   request.tool_choice = read_tool_choice(body);
 
   Json tools = Json::array();
   for (const Fields& tool : body.objects("tools")) {
     if (tool.text("type").value_or("function") != "function") continue;
-    tools.push_back(tool_definition(tool.object("function").value_or(tool), "parameters"));
+    tools.push_back(tool_definition(tool.object("function").value_or(tool), "parameters", request));
   }
   Json messages = Json::array();
   for (const Fields& message : body.objects("messages")) messages.push_back(message.json());

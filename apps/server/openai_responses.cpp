@@ -31,7 +31,7 @@ void add_input_item(const Fields& item, Json& messages) {
   } else if (type == "function_call_output") {
     messages.push_back({{"role", "tool"},
                         {"tool_call_id", item.required_text("call_id")},
-                        {"content", read_text_parts(item, "output")}});
+                        {"content", read_tool_result(item, "output")}});
   } else {
     item.refuse("type", fmt::format("items of type {} are not supported", in_quotes(type)));
   }
@@ -171,7 +171,7 @@ Request read_responses_request(const Fields& body, const ServedModel& model) {
       std::ranges::count(body.texts("include"), "message.output_text.logprobs")) {
     fail("log-probabilities come only from /v1/chat/completions and /v1/completions");
   }
-  if (const auto text = body.object("text")) check_output_format(*text, "format");
+  if (const auto text = body.object("text")) read_output_format(*text, "format", request);
   if (const auto reasoning = body.object("reasoning")) {
     if (const auto effort = reasoning->text("effort")) request.thinks = *effort != "none";
   }
@@ -179,7 +179,7 @@ Request read_responses_request(const Fields& body, const ServedModel& model) {
 
   Json tools = Json::array();
   for (const Fields& tool : body.objects("tools")) {
-    if (tool.required_text("type") == "function") tools.push_back(tool_definition(tool, "parameters"));
+    if (tool.required_text("type") == "function") tools.push_back(tool_definition(tool, "parameters", request));
   }
   Json messages = Json::array();
   if (const auto system = body.text("instructions")) messages.push_back({{"role", "system"}, {"content", *system}});

@@ -1,6 +1,8 @@
 #include "server/prompting.h"
 
 #include "engine/conversation.h"
+#include "grammar/reply_grammar.h"
+#include "text/chat/plain_turns.h"
 #include "text/tokenizer/tokenizer.h"
 
 namespace tovrin::server {
@@ -30,6 +32,28 @@ PromptText opening_of(const Request& request, const ChatRequest& chat, const Ser
                                                 : choice.name);
 }
 
+// Agents send conversations that the APIs allow and some templates do not.
+PromptText render_or_simplify(ChatRequest& chat, const ChatTemplate& chat_template) {
+  try {
+    return chat_template.render(chat);
+  } catch (const Error&) {
+    chat = with_plain_turns(std::move(chat));
+    return chat_template.render(chat);
+  }
+}
+
+std::vector<grammar::Tool> callable_tools(const Request& request) {
+  std::vector<grammar::Tool> tools;
+  if (!request.chat || !request.chat->tools || request.tool_choice.mode == ToolChoice::Mode::kNone) return tools;
+  for (const Json& tool : *request.chat->tools) {
+    const Json& function = tool.at("function");
+    const auto name = function.at("name").get<std::string>();
+    if (!request.tool_choice.name.empty() && name != request.tool_choice.name) continue;
+    tools.push_back({name, &function.at("parameters"), request.strict_tools.contains(name)});
+  }
+  return tools;
+}
+
 }  // namespace
 
 Prompted make_prompt(const Request& request, const ServedModel& model) {
@@ -49,22 +73,42 @@ Prompted make_prompt(const Request& request, const ServedModel& model) {
   const bool is_started = !opening.text.empty();
   if (is_started || request.thinks) chat.set_switch("enable_thinking", !is_started && *request.thinks);
 
-  PromptText text = model.chat_template->render(chat);
+  PromptText text = render_or_simplify(chat, *model.chat_template);
   const bool is_reasoning = model.format.is_reasoning_after(text);
   if (is_started && is_reasoning) text.text += fmt::format("\n{}\n\n", model.format.reasoning_end);
   append_to_prompt(text, opening);
 
   Prompted result{{.tokens = model.assets->tokenizer->encode(text), .continues_text = is_started}};
-  result.is_call_forced = request.tool_choice.mode == ToolChoice::Mode::kRequired;
+  result.opening = opening.text;
+  result.is_reasoning = is_reasoning && !is_started;
   ReplyParser::Start start = ReplyParser::Start::kFresh;
-  if (is_reasoning && !is_started) start = ReplyParser::Start::kInReasoning;
+  if (result.is_reasoning) start = ReplyParser::Start::kInReasoning;
   if (!request.prefill.empty()) start = ReplyParser::Start::kInText;
   result.parser.emplace(model.format, chat.tools, start);
-  if (result.is_call_forced) TOVRIN_ASSERT(result.parser->push(opening.text).empty());
+  if (request.tool_choice.mode == ToolChoice::Mode::kRequired) TOVRIN_ASSERT(result.parser->push(opening.text).empty());
   if (result.prompt.tokens.size() <= model.scheduler->context()) {
     mark_return_points(result.prompt, std::move(chat), *model.chat_template, *model.assets->tokenizer);
   }
   return result;
+}
+
+std::shared_ptr<const Grammar> make_grammar(const Request& request, const Prompted& prompted,
+                                            const ServedModel& model) {
+  using Reasoning = grammar::ReplyRules::Reasoning;
+  grammar::ReplyRules rules{.format = model.format,
+                            .schema = request.schema,
+                            .tools = callable_tools(request),
+                            .must_call = request.tool_choice.mode == ToolChoice::Mode::kRequired,
+                            .allows_many_calls = request.tool_choice.allows_many};
+  const bool has_strict_tool = std::ranges::any_of(rules.tools, &grammar::Tool::is_strict);
+  if (rules.schema == nullptr && !rules.must_call && !has_strict_tool) return nullptr;
+  const bool may_start_reasoning = request.chat && request.thinks != false && prompted.opening.empty();
+  if (may_start_reasoning && model.assets->tokenizer->find(model.format.reasoning_start))
+    rules.reasoning = Reasoning::kAllowed;
+  if (prompted.is_reasoning) rules.reasoning = Reasoning::kStarted;
+
+  const std::string ebnf = with_subject("the JSON schema", [&] { return grammar::reply_grammar(rules); });
+  return model.grammars->compile(ebnf, prompted.opening);
 }
 
 }  // namespace tovrin::server

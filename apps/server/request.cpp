@@ -43,6 +43,20 @@ void read_logit_bias(const Fields& biases, const ServedModel& model, GenerationS
   }
 }
 
+std::string joined_parts(const Fields& parent, const char* key, bool takes_any) {
+  if (parent.has_text(key)) return parent.required_text(key);
+  std::string text;
+  for (const Fields& part : parent.objects(key)) {
+    const std::string type = part.required_text("type");
+    const bool is_text = type == "text" || type.ends_with("_text");
+    if (!is_text && !takes_any) part.refuse("type", fmt::format("only text is supported, found {}", in_quotes(type)));
+    text += text.empty() ? "" : "\n";
+    text += is_text ? part.required_text("text")
+                    : fmt::format("[content of type {}, which you cannot read]", in_quotes(type));
+  }
+  return text;
+}
+
 // Few templates know the role "developer", and many take only one system message.
 Json with_one_system_message(const Json& messages, const ServedModel& model) {
   Json result = Json::array();
@@ -86,32 +100,27 @@ Request read_common_fields(const Fields& body, const ServedModel& model, const c
   for (const char* key : {"n", "best_of"}) {
     if (body.integer(key, 1) > 1) body.refuse(key, "a request gets one reply. Send several, which run together");
   }
-  for (const char* key : {"grammar", "json_schema"}) {
-    if (body.find(key) != nullptr) body.refuse(key, "structured output is not supported");
-  }
-  check_output_format(body, "response_format");
+  if (!body.text("grammar").value_or("").empty()) body.refuse("grammar", "it is not supported. Send a JSON schema");
+  request.schema = body.find("json_schema");
+  read_output_format(body, "response_format", request);
   return request;
 }
 
-void check_output_format(const Fields& parent, const char* key) {
+void read_output_format(const Fields& parent, const char* key, Request& request) {
+  static const Json any_object = {{"type", "object"}};
   const std::optional<Fields> format = parent.object(key);
-  if (const std::string type = format ? format->text("type").value_or("text") : "text"; type != "text") {
-    parent.refuse(key, fmt::format("structured output is not supported, so the type cannot be {}", in_quotes(type)));
+  const std::string type = format ? format->text("type").value_or("text") : "text";
+  if (!format || type == "text") return;
+  if (type != "json_object" && type != "json_schema") {
+    format->refuse("type", R"(expected "text", "json_object" or "json_schema")");
   }
+  const Fields holder = format->object("json_schema").value_or(*format);
+  if (type == "json_schema" && holder.find("schema") == nullptr) holder.refuse("schema", "it is missing");
+  request.schema = holder.find("schema") != nullptr ? holder.find("schema") : &any_object;
 }
 
-std::string read_text_parts(const Fields& parent, const char* key) {
-  if (parent.has_text(key)) return parent.required_text(key);
-  std::string text;
-  for (const Fields& part : parent.objects(key)) {
-    const std::string type = part.required_text("type");
-    if (type != "text" && !type.ends_with("_text")) {
-      part.refuse("type", fmt::format("only text is supported, found {}", in_quotes(type)));
-    }
-    text += (text.empty() ? "" : "\n") + part.required_text("text");
-  }
-  return text;
-}
+std::string read_text_parts(const Fields& parent, const char* key) { return joined_parts(parent, key, false); }
+std::string read_tool_result(const Fields& parent, const char* key) { return joined_parts(parent, key, true); }
 
 ToolChoice read_tool_choice(const Fields& body) {
   ToolChoice choice{.allows_many = body.flag("parallel_tool_calls").value_or(true)};
@@ -128,9 +137,10 @@ ToolChoice read_tool_choice(const Fields& body) {
   return choice;
 }
 
-Json tool_definition(const Fields& tool, const char* schema_key) {
+Json tool_definition(const Fields& tool, const char* schema_key, Request& request) {
   const std::string name = tool.required_text("name");
   if (!is_tool_name(name)) tool.refuse("name", "expected 1 to 128 letters, digits and _-.:/");
+  if (tool.flag("strict") == true) request.strict_tools.insert(name);
   const std::optional<Fields> schema = tool.object(schema_key);
   const Json function = {
       {"name", name},

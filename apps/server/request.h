@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,8 @@ struct Request {
   std::string prefill;        // the start of a chat's reply, to go on from
   std::optional<bool> thinks;
   ToolChoice tool_choice;
+  std::set<std::string> strict_tools;  // whose calls must match their schemas
+  const Json* schema = nullptr;        // that the answer must match. It lies in the request's body
   GenerationSettings settings;
   bool streams = false;
   bool streams_usage = false;
@@ -42,17 +45,20 @@ Request read_messages_request(const Fields& body, const ServedModel& model);
 // Reads `stream` and the sampler's fields, which every API takes. `limit_key` holds the most tokens in the reply.
 Request read_common_fields(const Fields& body, const ServedModel& model, const char* limit_key);
 
-// Refuses a format other than plain text.
-void check_output_format(const Fields& parent, const char* key);
+// Reads a format of the type text, json_object or json_schema, in any API's shape.
+void read_output_format(const Fields& parent, const char* key, Request& request);
 
 // A string, or the text of an array of parts. Any other part is refused.
 std::string read_text_parts(const Fields& parent, const char* key);
 
+// The same, but other parts leave a note for the model. A refusal would end an agent's whole conversation.
+std::string read_tool_result(const Fields& parent, const char* key);
+
 // OpenAI's `tool_choice` and `parallel_tool_calls`.
 ToolChoice read_tool_choice(const Fields& body);
 
-// OpenAI's shapes, which templates expect.
-Json tool_definition(const Fields& tool, const char* schema_key);
+// OpenAI's shapes, which templates expect. A strict tool is noted in `request`.
+Json tool_definition(const Fields& tool, const char* schema_key, Request& request);
 Json tool_call_entry(const std::string& id, const std::string& name, Json arguments);
 
 // From messages and tools in those shapes, and the body's `chat_template_kwargs`.

@@ -18,6 +18,7 @@ struct ServedModel {
   std::shared_ptr<const Json> template_kwargs;
   ReplyFormat format;
   GenerationSettings settings;
+  std::optional<GrammarCompiler> grammars;
   std::unique_ptr<Scheduler> scheduler;
 };
 

@@ -14,6 +14,8 @@ using Json = nlohmann::ordered_json;
 
 inline constexpr size_t kMaxJsonDepth = 128;
 inline constexpr size_t kMaxJsonKeys = 4096;  // in one object
+inline constexpr size_t kMaxJsonContainers = 1 << 18;
+inline constexpr size_t kMaxJsonValues = 1 << 21;
 
 // Accepts a byte-order mark. Throws Error, with the line and column, on anything that is not JSON.
 Json parse_json(std::string_view text);

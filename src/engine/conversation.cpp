@@ -37,8 +37,12 @@ Conversation::Conversation(const TextAssets& assets, ChatRequest opening)
       opening_(std::move(opening)) {}
 
 Prompt Conversation::single_prompt(std::string question) const {
+  return {tokenizer_->encode(single_text(std::move(question)))};
+}
+
+PromptText Conversation::single_text(std::string question) const {
   const Turn turn{std::move(question)};
-  return {encode({&turn, 1})};
+  return template_.render(request_for({&turn, 1}));
 }
 
 void Conversation::ask(std::string question) {

@@ -28,6 +28,7 @@ class Conversation {
 
   // The prompt for `question` alone, whatever has been said.
   Prompt single_prompt(std::string question) const;
+  PromptText single_text(std::string question) const;
 
   // Starts a turn, in place of the last one if that was never answered.
   void ask(std::string question);

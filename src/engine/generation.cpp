@@ -102,6 +102,8 @@ Generation::Generation(const TextAssets& assets, const Prompt& prompt, const Gen
   if (alternatives_ > kMaxAlternatives)
     fail("a token can have {} alternatives at most, not {}", kMaxAlternatives, *alternatives_);
   if (settings.speculate) speculator_.emplace(prompt.tokens);
+  if (settings.speculate && settings.drafter) draft_ = std::make_unique<Draft>(settings.drafter, prompt.tokens.size());
+  if (settings.grammar) constraint_ = std::make_unique<Constraint>(settings.grammar);
   if (settings.stop_loops) loop_detector_.emplace();
 }
 
@@ -113,13 +115,14 @@ Generation::Step Generation::advance(std::span<const float> logits) {
     for (const auto& [token, bias] : bias_) biased_[static_cast<size_t>(token)] += bias;
     logits = biased_;
   }
-  const Token token = fed_[0] = sampler_.sample(logits);
+  const Token token = fed_[0] = sampler_.sample(logits, constraint_ ? constraint_->allowed() : TokenMask());
   ++generated_tokens_;
   if (speculator_) speculator_->push(token);
   if (std::ranges::count(stop_tokens_, token) > 0) return {finish(FinishReason::kStop)};
 
   const std::string text = stop_strings_.push(decoder_.push(token));
-  if (stop_strings_.stopped()) return {text + finish(FinishReason::kStop)};
+  if (stop_strings_.stopped() || (constraint_ && !constraint_->advance(token)))
+    return {text + finish(FinishReason::kStop)};
   if (loop_detector_ && loop_detector_->push(token)) return {text + finish(FinishReason::kLoop)};
   if (generated_tokens_ == budget_) return {text + finish(FinishReason::kLength)};
   return {text, token};
@@ -127,8 +130,18 @@ Generation::Step Generation::advance(std::span<const float> logits) {
 
 std::span<const Token> Generation::next_tokens(const StepCosts& costs, StepLoad& load, size_t most) {
   fed_.resize(1);
-  if (speculator_) speculator_->guess(costs, load, std::min(most, budget_ - generated_tokens_) - 1, fed_);
+  const size_t guesses = std::min(most, budget_ - generated_tokens_) - 1;
+  if (speculator_) speculator_->guess(costs, load, guesses, fed_);
+  if (speculator_ && draft_) draft_->guess(speculator_->tokens(), costs, load, fed_.size() == 1 ? guesses : 0, fed_);
   return fed_;
+}
+
+void Generation::prepare() {
+  if (constraint_) constraint_->prepare();
+}
+
+void Generation::observe(Model& model, size_t first_row) {
+  if (draft_ && !finish_reason_) draft_->observe(model, first_row, accepted_rows_);
 }
 
 size_t Generation::accept(std::span<const float> rows, Reply& reply) {
@@ -147,7 +160,7 @@ size_t Generation::accept(std::span<const float> rows, Reply& reply) {
   reply.accepted_tokens += used - 1;
   reply.generated_tokens = generated_tokens_;
   reply.stop_string = stop_strings_.match();
-  return used;
+  return accepted_rows_ = used;
 }
 
 std::string Generation::finish(FinishReason reason) {
@@ -174,10 +187,11 @@ Reply generate(Session& session, const TextAssets& assets, const Prompt& prompt,
       reply.generation_seconds = seconds_since(first_token);
       if (sink) sink(std::string_view(reply.text).substr(std::exchange(shown, reply.text.size())));
       if (generation.finish_reason()) break;
+      generation.observe(model, 0);
       StepLoad load;
       const std::span<const Token> tokens =
           generation.next_tokens(model.step_costs(), load, model.plan().limits.outputs);
-      const Chunk chunk{&session, tokens, tokens.size()};
+      const Chunk chunk{&session, tokens, tokens.size(), [&] { generation.prepare(); }};
       session.commit(generation.accept(model.step({&chunk, 1}), reply));
     }
   } catch (const Cancelled&) {

@@ -10,9 +10,11 @@
 #include <vector>
 
 #include "base/progress.h"
+#include "engine/drafter.h"
 #include "engine/session.h"
 #include "engine/speculator.h"
 #include "formats/checkpoint.h"
+#include "grammar/constraint.h"
 #include "sampling/loop_detector.h"
 #include "sampling/sampler.h"
 #include "sampling/stop_strings.h"
@@ -39,6 +41,8 @@ struct GenerationSettings {
   std::vector<std::pair<Token, float>> logit_bias;  // added to the logits
   bool ignore_end = false;                          // end tokens are never picked
   bool speculate = false;                           // where that is quicker. The tokens are the same
+  std::shared_ptr<Drafter> drafter;                 // guesses then too, where the context offers nothing to copy
+  std::shared_ptr<const Grammar> grammar;           // that the reply must follow
 };
 
 inline constexpr size_t kMaxAlternatives = 20;
@@ -78,6 +82,13 @@ class Generation {
   // Advances over rows of logits for as long as the guesses were right, and adds to the reply. Returns how many rows
   // that took, which is how many of the tokens to commit.
   size_t accept(std::span<const float> rows, Reply& reply);
+
+  // Work for the next token that needs no logits.
+  void prepare();
+
+  // To be called after accept(), once no one needs the step's logits. This reply's started at `first_row`.
+  void observe(Model& model, size_t first_row);
+
   Token last_token() const { return fed_.front(); }
 
   // Ends the reply, and returns the text that was held back.
@@ -100,7 +111,10 @@ class Generation {
   std::vector<std::pair<Token, float>> bias_;
   std::vector<float> biased_;
   std::optional<Speculator> speculator_;
+  std::unique_ptr<Draft> draft_;
+  std::unique_ptr<Constraint> constraint_;
   std::vector<Token> fed_;  // the last token, then the guesses
+  size_t accepted_rows_ = 0;
 };
 
 // Takes snapshots ahead of `session`, where later prompts may part from this one.

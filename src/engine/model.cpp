@@ -1,6 +1,8 @@
 #include "engine/model.h"
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "backends/relay_executor.h"
@@ -16,6 +18,9 @@ namespace {
 
 // After so many failures, the GPU is given up whichever kernel was at fault.
 constexpr size_t kMostDemotions = 2;
+
+// More get a step of their own, or guesses that keep failing would repeat ever more.
+constexpr size_t kMostRepeatedRows = 16;
 
 std::vector<size_t> kernels_of(const Graph& graph, const Plan& plan, const Op& op, const Batch& batch) {
   std::vector<std::optional<WeightFormat>> formats{std::nullopt};
@@ -115,18 +120,24 @@ void Model::run_ops(std::span<const Op> ops) {
   executor_->run(batch_, ops);
 }
 
-void Model::run(std::span<const Chunk> chunks, const Progress& progress) {
-  batch_.rows.clear();
-  batch_.outputs.clear();
-  for (const Chunk& chunk : chunks) {
-    Sequence& sequence = chunk.session->sequence_;
-    sequence.reserve(chunk.tokens.size());
-    for (size_t i = 0; i < chunk.tokens.size(); ++i) {
-      if (i + chunk.outputs >= chunk.tokens.size()) batch_.outputs.push_back(batch_.rows.size());
-      batch_.rows.push_back({chunk.tokens[i], sequence.length() + i, &sequence});
-    }
+// `repeated` are the session's tokens that its state stands before.
+void Model::add_rows(std::span<const Token> repeated, const Chunk& chunk) {
+  Sequence& sequence = chunk.session->sequence_;
+  const size_t count = repeated.size() + chunk.tokens.size();
+  sequence.reserve(count);
+  for (size_t i = 0; i < count; ++i) {
+    if (i + chunk.outputs >= count) batch_.outputs.push_back(batch_.rows.size());
+    const Token token = i < repeated.size() ? repeated[i] : chunk.tokens[i - repeated.size()];
+    batch_.rows.push_back({token, sequence.length() + i, &sequence});
   }
+  if (!graph().input) return;
+  if (chunk.inputs.size() != batch_.rows.size() * graph().values[*graph().input].width) {
+    fail("the model needs an input row for each token of a step");
+  }
+  executor_->write(*graph().input, chunk.inputs);
+}
 
+void Model::run(std::span<const Chunk> chunks, const Progress& progress) {
   const std::vector<Op>& ops = graph().ops;
   for (auto first = ops.begin(), last = ops.end(); first != ops.end(); first = last) {
     if (progress) {
@@ -135,24 +146,37 @@ void Model::run(std::span<const Chunk> chunks, const Progress& progress) {
     }
     run_ops({first, last});
   }
+  for (const Chunk& chunk : chunks) {
+    if (chunk.meanwhile) chunk.meanwhile();
+  }
   check_finite(graph(), *executor_, batch_);
 }
 
 // The state may stand before the session's last token: at an earlier slot after part of a chunk was committed, and at
-// the start after a failure.
-void Model::catch_up(Session& session, const Progress& progress) {
+// the start after a failure. Returns how many tokens it leaves to the coming step, which has `spare_rows` for them.
+size_t Model::catch_up(Session& session, size_t spare_rows, const Progress& progress) {
   if (std::exchange(session.failures_seen_, failures_) != failures_) session.sequence_.rewind(0);
-  while (session.sequence_.length() < session.tokens().size()) {
+  for (;;) {
     const std::span<const Token> rest = session.tokens().subspan(session.sequence_.length());
+    if (rest.size() <= std::min(spare_rows, kMostRepeatedRows)) return rest.size();
     const Chunk chunk{&session, rest.first(std::min(rest.size(), plan().limits.batch))};
-    run({&chunk, 1}, progress);
+    batch_.rows.clear();
+    batch_.outputs.clear();
+    add_rows({}, chunk);
+    run({}, progress);
     session.sequence_.commit(chunk.tokens.size());
   }
 }
 
 std::span<const float> Model::try_step(std::span<const Chunk> chunks, const Progress& progress) {
-  for (const Chunk& chunk : chunks) catch_up(*chunk.session, progress);
+  size_t spare_rows = plan().limits.batch;
+  for (const Chunk& chunk : chunks) spare_rows -= chunk.tokens.size();
+  for (const Chunk& chunk : chunks) spare_rows -= catch_up(*chunk.session, spare_rows, progress);
   const auto start = std::chrono::steady_clock::now();
+  batch_.rows.clear();
+  batch_.outputs.clear();
+  for (const Chunk& chunk : chunks) add_rows(chunk.session->tokens().subspan(chunk.session->sequence_.length()), chunk);
+  hidden_.clear();
   run(chunks, progress);
   const std::span<const float> logits = executor_->read(batch_, graph().logits);
   if (batch_.outputs.size() == batch_.rows.size()) {
@@ -181,6 +205,21 @@ std::span<const float> Model::step(std::span<const Chunk> chunks, const Progress
       give_way(error.what(), {});
     }
   }
+}
+
+std::span<const float> Model::hidden() {
+  if (!hidden_.empty()) return hidden_;
+  const Norm& norm = graph().hidden_norm;
+  if (hidden_gains_.empty()) hidden_gains_ = read_floats(graph().vectors[norm.gain]);
+  const size_t width = hidden_gains_.size();
+  for (std::span<const float> rows = executor_->read(batch_, graph().hidden); !rows.empty();
+       rows = rows.subspan(width)) {
+    const float squares =
+        std::inner_product(rows.begin(), rows.begin() + std::ssize(hidden_gains_), rows.begin(), 0.0F);
+    const float scale = 1 / std::sqrt(squares / static_cast<float>(width) + norm.epsilon);
+    for (size_t i = 0; i < width; ++i) hidden_.push_back(rows[i] * scale * hidden_gains_[i]);
+  }
+  return hidden_;
 }
 
 }  // namespace tovrin

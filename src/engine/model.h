@@ -19,7 +19,9 @@ class Session;
 struct Chunk {
   Session* session = nullptr;
   std::span<const Token> tokens;
-  size_t outputs = 0;  // logits are wanted for this many of the last tokens
+  size_t outputs = 0;               // logits are wanted for this many of the last tokens
+  std::function<void()> meanwhile;  // is called while a GPU works on the step, or after the CPU has
+  std::span<const float> inputs;    // a row for each token, if the graph has an input. Such a chunk steps alone
 };
 
 // A loaded model. One thread at a time may use it and its sessions.
@@ -41,6 +43,10 @@ class Model {
   // is told between layers. If a GPU fails, the step carries on with other kernels or on the CPU, and says so.
   std::span<const float> step(std::span<const Chunk> chunks, const Progress& progress = {});
 
+  // The rows that the last step's logits were made from, after the last norm. Those logits are then no longer valid.
+  std::span<const float> hidden();
+  size_t hidden_width() const { return graph().values[graph().hidden].width; }
+
   // Of attention state without a window, which is the only kind that sessions can run out of.
   struct Pages {
     size_t total = SIZE_MAX;
@@ -61,7 +67,8 @@ class Model {
   void load(const Progress& progress);
   void give_way(std::string_view failure, std::span<const size_t> kernels);
   std::span<const float> try_step(std::span<const Chunk> chunks, const Progress& progress);
-  void catch_up(Session& session, const Progress& progress);
+  size_t catch_up(Session& session, size_t spare_rows, const Progress& progress);
+  void add_rows(std::span<const Token> repeated, const Chunk& chunk);
   void run(std::span<const Chunk> chunks, const Progress& progress);
   void run_ops(std::span<const Op> ops);
 
@@ -71,6 +78,8 @@ class Model {
   std::vector<PagePool> pools_;
   std::optional<PagePool> slots_;
   Batch batch_;
+  std::vector<float> hidden_;  // empty until it is asked for
+  std::vector<float> hidden_gains_;
   StepCosts step_costs_{!planned_.graph.recurrent_states.empty()};
   std::shared_ptr<Profile> profile_;
 };

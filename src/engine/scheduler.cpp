@@ -218,7 +218,7 @@ void Scheduler::fill_step() {
     if (!is_replying(task)) continue;
     const std::span<const Token> tokens =
         task->generation->next_tokens(model_->step_costs(), load, 1 + spare_outputs - (load.rows - replies));
-    chunks_.push_back({task->session, tokens, tokens.size()});
+    chunks_.push_back({task->session, tokens, tokens.size(), [&reply = *task->generation] { reply.prepare(); }});
     stepping_.push_back(task.get());
   }
 
@@ -280,6 +280,9 @@ void Scheduler::run_step() {
       take_logits(*stepping_[i], chunks_[i], logits.first(chunks_[i].outputs * vocabulary_size_));
       logits = logits.subspan(chunks_[i].outputs * vocabulary_size_);
     }
+    for (size_t i = 0, row = 0; i < chunks_.size(); row += chunks_[i++].outputs) {
+      if (chunks_[i].outputs > 0) stepping_[i]->generation->observe(*model_, row);
+    }
   } catch (const Cancelled&) {
     return;
   } catch (...) {
@@ -305,7 +308,14 @@ void Scheduler::take_logits(Task& task, const Chunk& chunk, std::span<const floa
   const size_t shown_bytes = reply.text.size();
   const auto shown_scores = std::ssize(reply.scores);
   const size_t earlier_tokens = reply.generated_tokens;
-  const size_t used = task.generation->accept(logits, reply);
+  size_t used = 0;
+  try {
+    used = task.generation->accept(logits, reply);
+  } catch (const Error&) {  // Its grammar has led nowhere, which is no fault of the step.
+    if (const std::shared_ptr<Job> job = std::exchange(task.job, {}).lock()) job->fail(std::current_exception());
+    task.generation->finish(FinishReason::kCancelled);
+    return;
+  }
   task.session->commit(is_prompt ? chunk.tokens.size() : used);
   reply.generation_seconds = now - task.first_token_at;
   counts_.generated_tokens += reply.generated_tokens - earlier_tokens;

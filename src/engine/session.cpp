@@ -44,7 +44,7 @@ std::span<const float> Session::feed(std::span<const Token> tokens, const Progre
 
 void Session::commit(size_t count) {
   TOVRIN_ASSERT(count <= tentative_.size());
-  sequence_.commit(count);
+  sequence_.commit(tentative_.empty() ? 0 : tokens_.size() - sequence_.length() + count);
   tokens_.insert(tokens_.end(), tentative_.begin(), tentative_.begin() + static_cast<ptrdiff_t>(count));
   tentative_.clear();
 }

@@ -27,7 +27,7 @@ class Session {
   std::span<const float> feed(std::span<const Token> tokens, const Progress& progress = {});
 
   // Keeps the first `count` tokens of this session's chunk in the last step. Recurrent state cannot be cut short, so
-  // if that is only a part, the session's next step starts by running those tokens again.
+  // if that is only a part, the session's next step runs those tokens again.
   void commit(size_t count);
 
   // Goes back to the latest position, at most `position`, that the state can return to, and returns it.

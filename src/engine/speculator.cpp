@@ -10,7 +10,6 @@ namespace {
 
 constexpr size_t kLongMatch = 16;       // beyond which a longer one is no surer
 constexpr size_t kMostCandidates = 32;  // which bounds the work for a token
-constexpr double kLeastGain = 1.08;     // of tokens for the time, to cover errors in the odds and the costs
 
 }  // namespace
 
@@ -59,25 +58,13 @@ void Speculator::push(Token token) {
 
 void Speculator::guess(const StepCosts& costs, StepLoad& load, size_t most, std::vector<Token>& out) const {
   if (match_length_ == 0) return;
-  size_t best_count = 0;
-  double best_gain = 0;
-  double best_rate = load.tokens / costs.seconds(load.rows) * (1 + (kLeastGain - 1) / load.tokens);
-  double all_right = 1;
-  double gain = 0;
-  for (size_t count = 1; count <= std::min(most, kMostGuesses); ++count) {
-    all_right *= odds_[class_of(match_length_ + count - 1)];
-    gain += all_right;
-    double seconds = costs.seconds(load.rows + count);
-    if (costs.repeats_partial_chunks()) seconds += (1 - all_right) * costs.seconds(1 + static_cast<size_t>(gain));
-    if (const double rate = (load.tokens + gain) / seconds; rate > best_rate) {
-      std::tie(best_count, best_gain, best_rate) = std::tuple(count, gain, rate);
-    }
-  }
+  const StepCosts::Guesses best = costs.best_guesses(load, std::min(most, kMostGuesses), 0,
+                                                     [&](size_t i) { return odds_[class_of(match_length_ + i)]; });
   // A match that runs into the end goes on with its own guesses.
   const size_t period = tokens_.size() - match_at_;
-  for (size_t i = 0; i < best_count; ++i) out.push_back(tokens_[match_at_ + i % period]);
-  load.rows += best_count;
-  load.tokens += best_gain;
+  for (size_t i = 0; i < best.count; ++i) out.push_back(tokens_[match_at_ + i % period]);
+  load.rows += best.count;
+  load.tokens += best.gain;
 }
 
 }  // namespace tovrin

@@ -25,6 +25,8 @@ class Speculator {
   // Notes a token of the reply.
   void push(Token token);
 
+  std::span<const Token> tokens() const { return tokens_; }
+
   // Appends up to `most` guesses to `out`: as many as give the step the most tokens for its time.
   void guess(const StepCosts& costs, StepLoad& load, size_t most, std::vector<Token>& out) const;
 

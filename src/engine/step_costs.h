@@ -3,8 +3,15 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 
 namespace tovrin {
+
+// A step that is being put together.
+struct StepLoad {
+  size_t rows = 1;
+  double tokens = 1;  // that it is expected to yield
+};
 
 // How long a step takes on this device, by its number of rows when all of them want logits. That is far from a straight
 // line, since kernels change with the rows.
@@ -17,8 +24,17 @@ class StepCosts {
   // Measured lately, or else estimated from the nearest size that was. The unit is arbitrary until one has been.
   double seconds(size_t rows) const;
 
-  // Whether tokens that were kept from a longer chunk must be run again.
-  bool repeats_partial_chunks() const { return is_recurrent_; }
+  bool is_measured() const { return steps_ > 0; }
+
+  struct Guesses {
+    size_t count = 0;
+    double gain = 0;  // in expected tokens
+  };
+
+  // As many guesses, up to `most`, as give a step the most tokens for its time. Each takes `seconds_each` to make, and
+  // guess i is right with `odds(i)` if those before it were.
+  Guesses best_guesses(const StepLoad& load, size_t most, double seconds_each,
+                       const std::function<double(size_t)>& odds) const;
 
  private:
   struct Timing {
@@ -31,12 +47,6 @@ class StepCosts {
   bool is_recurrent_;
   uint64_t steps_ = 0;
   std::array<Timing, 129> by_rows_{};
-};
-
-// A step that is being put together.
-struct StepLoad {
-  size_t rows = 1;
-  double tokens = 1;  // that it is expected to yield
 };
 
 }  // namespace tovrin

@@ -64,6 +64,9 @@ struct Checkpoint {
   std::vector<FileStamp> files;  // of those that hold the tensors
   Preferences preferences;
   std::vector<std::string> notes;  // for the user, a line each
+
+  // If there is a prediction block: its tensors as layer 0, given its settings. See prediction_block.h.
+  std::function<TensorMap(const ModelSettings&)> read_prediction_block;
 };
 
 // `path` is whatever locate_model() takes. Reads no vocabulary, and no more than samples of the weights.

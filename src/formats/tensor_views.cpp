@@ -40,6 +40,21 @@ Tensor permute_columns(const Tensor& stored, size_t run_columns, IndexMap stored
   return tensor;
 }
 
+Tensor column_range(const Tensor& stored, size_t first_column, size_t columns) {
+  const size_t block = format_info(stored.format).block_weights;
+  const bool is_cut = first_column % block != 0 || columns % block != 0;
+  const Tensor whole = is_cut ? converted(stored, WeightFormat::F32) : stored;
+  Tensor tensor{whole.name, whole.format, whole.rows, columns};
+  tensor.read_rows = [whole, offset = format_info(whole.format).row_bytes(first_column), bytes = tensor.row_bytes()](
+                         size_t first_row, size_t count, std::byte* out) {
+    std::vector<std::byte> rows(count * whole.row_bytes());
+    whole.read_rows(first_row, count, rows.data());
+    for (size_t row = 0; row < count; ++row)
+      std::memcpy(out + row * bytes, &rows[row * whole.row_bytes() + offset], bytes);
+  };
+  return tensor;
+}
+
 Tensor stacked(std::string name, std::vector<Tensor> parts) {
   const Tensor& first = parts.at(0);
   Tensor tensor{std::move(name), first.format, parts.size() * first.rows, first.columns};

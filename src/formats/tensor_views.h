@@ -19,6 +19,9 @@ Tensor gather_rows(const Tensor& stored, size_t rows, IndexMap stored_row);
 // Moves runs of `run_columns` columns, which must be whole blocks, within each row.
 Tensor permute_columns(const Tensor& stored, size_t run_columns, IndexMap stored_run);
 
+// Some of each row. A cut through a block makes it F32.
+Tensor column_range(const Tensor& stored, size_t first_column, size_t columns);
+
 // One below the other. The parts have the same shape and format.
 Tensor stacked(std::string name, std::vector<Tensor> parts);
 

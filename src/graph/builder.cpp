@@ -77,6 +77,17 @@ ValueId GraphBuilder::embed(std::string_view table, size_t width, float scale) {
   return out;
 }
 
+ValueId GraphBuilder::input(size_t width) {
+  graph_.values.push_back({width, RowSet::kAll});
+  return graph_.input.emplace(graph_.values.size() - 1);
+}
+
+ValueId GraphBuilder::head(const Operand& input, std::string_view matrix) {
+  graph_.hidden = input.addition ? input.addition->sum : input.x;
+  graph_.hidden_norm = input.norm.value();
+  return linear(input, {matrix, graph_.vocabulary_size});
+}
+
 ValueId GraphBuilder::gated_linear(const Operand& input, std::string_view gate, Output up, Activation activation) {
   const size_t columns = width_of(input.x);
   const ValueId out = new_value(up.width, input.x);

@@ -57,6 +57,8 @@ class GraphBuilder {
 
   Norm norm(std::string_view name, size_t width);
   ValueId embed(std::string_view table, size_t width, float scale = 1);
+  ValueId input(size_t width);
+  ValueId head(const Operand& input, std::string_view matrix);
   ValueId linear(const Operand& input, Output output) { return linear(input, std::array{output})[0]; }
   ValueId gated_linear(const Operand& input, std::string_view gate, Output up, Activation activation);
   ValueId attention(ValueId q, ValueId k, ValueId v, const AttentionSpec& spec);

@@ -224,6 +224,9 @@ struct Graph {
   std::vector<Rope> ropes;
   size_t vocabulary_size = 0;
   ValueId logits = 0;
+  ValueId hidden = 0;  // the stream at its end, which the head reads through `hidden_norm`
+  Norm hidden_norm;
+  std::optional<ValueId> input;  // rows that the caller gives beside the tokens
 
   // "linear (blk.3.attn_output.weight)" or "attention of layer 3"
   std::string describe(const Op& op) const;

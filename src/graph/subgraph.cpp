@@ -92,7 +92,8 @@ Graph subgraph(const Graph& graph, const std::vector<bool>& marks, bool wanted) 
              .windows = graph.windows,
              .ropes = graph.ropes,
              .vocabulary_size = graph.vocabulary_size,
-             .logits = graph.logits};
+             .logits = graph.logits,
+             .hidden = graph.hidden};
   Adopter adopter(graph, part);
   for (size_t i = 0; i < graph.ops.size(); ++i) {
     if (marks[i] == wanted) std::visit(adopter, part.ops.emplace_back(graph.ops[i]).action);

@@ -88,8 +88,7 @@ ValueId mixture_of_experts(GraphBuilder& g, Residual& x, std::string_view norm) 
 
 ValueId output_head(GraphBuilder& g, Residual& x) {
   g.leave_layers();
-  const ValueId logits =
-      g.linear(x.normed("output_norm"), {g.has("output") ? "output" : "token_embd", g.vocabulary_size()});
+  const ValueId logits = g.head(x.normed("output_norm"), g.has("output") ? "output" : "token_embd");
   const float cap = g.settings().logit_softcap;
   return cap > 0 ? g.softcap(logits, cap) : logits;
 }

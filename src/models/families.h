@@ -8,6 +8,7 @@ namespace tovrin::models {
 ValueId llama(GraphBuilder& g);
 ValueId qwen3(GraphBuilder& g);
 ValueId qwen35(GraphBuilder& g);
+ValueId qwen35_prediction(GraphBuilder& g);
 ValueId gemma3(GraphBuilder& g);
 
 }  // namespace tovrin::models

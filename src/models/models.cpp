@@ -15,9 +15,10 @@ struct Family {
 };
 
 constexpr std::array kFamilies{
-    Family{"llama", models::llama},    Family{"qwen2", models::llama},   Family{"qwen3", models::qwen3},
-    Family{"qwen3moe", models::qwen3}, Family{"qwen35", models::qwen35}, Family{"qwen35moe", models::qwen35},
-    Family{"gemma3", models::gemma3},
+    Family{"llama", models::llama},   Family{"qwen2", models::llama},
+    Family{"qwen3", models::qwen3},   Family{"qwen3moe", models::qwen3},
+    Family{"qwen35", models::qwen35}, Family{"qwen35moe", models::qwen35},
+    Family{"gemma3", models::gemma3}, Family{"qwen35-prediction", models::qwen35_prediction},
 };
 
 }  // namespace

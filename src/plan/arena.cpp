@@ -24,7 +24,8 @@ ArenaLayout lay_out_arena(const Graph& graph, const StepLimits& limits, size_t l
     for (const ValueId value : graph.ops[op].inputs()) last_reader[value] = op;
     for (const ValueId value : graph.ops[op].outputs()) is_written[value] = true;
   }
-  last_reader[graph.logits] = graph.ops.size();
+  last_reader[graph.logits] = last_reader[graph.hidden] = graph.ops.size();
+  if (graph.input) last_reader[*graph.input] = graph.ops.size();  // so that the step can be run again
 
   ArenaLayout layout{.offsets = std::vector<size_t>(graph.values.size())};
   std::vector<Place> live;  // in order of address

@@ -10,8 +10,6 @@
 namespace tovrin {
 namespace {
 
-using Candidate = Sampler::Candidate;
-
 // Probabilities are summed as integers, so that a sum does not depend on the order in which the standard library's
 // algorithms leave the candidates. The likeliest token has 2^38 units, which leaves room for 2^25 tokens.
 using Mass = int64_t;
@@ -26,10 +24,6 @@ Mass mass_of(std::span<const Candidate> candidates) {
   for (const Candidate candidate : candidates) sum += mass_of(candidate);
   return sum;
 }
-
-constexpr auto kRanksFirst = [](Candidate a, Candidate b) {
-  return a.score > b.score || (a.score == b.score && a.token < b.token);
-};
 
 // e^x for x from kLeastExponent to 0, to about five digits. std::exp rounds differently from one C library to the next.
 float portable_exp(float x) {
@@ -48,12 +42,46 @@ double portable_log(float x) {
   return exponent * 0.69314718056 - 0.35667494394 + 2 * u * (1 + u * u * (1.0 / 3 + u * u * (1.0 / 5 + u * u / 7)));
 }
 
+float exponent_of(float logit, float best, float temperature) {
+  return std::max(kLeastExponent, (logit - best) / temperature);
+}
+
+// Gives barred tokens no weight, and returns the mass of all. Each loop becomes vector code, for which a mass is summed
+// in two halves of 32 bits.
+Mass weigh_all(std::span<const float> logits, TokenMask allowed, float best, float temperature,
+               std::span<float> weights) {
+  constexpr size_t kPiece = 8 * kMaskWordTokens;
+  constexpr float kLowUnits = 0x1p19F;
+  Mass total = 0;
+  for (size_t first = 0; first < logits.size(); first += kPiece) {
+    const size_t count = std::min(kPiece, logits.size() - first);
+    const float* const from = &logits[first];
+    float* const to = &weights[first];
+    for (size_t i = 0; i < count; ++i) to[i] = std::min(0.0F, exponent_of(from[i], best, temperature));
+    for (size_t i = 0; i < count; ++i) to[i] = portable_exp(to[i]);
+    for (size_t start = 0; start < count; start += kMaskWordTokens) {
+      for (uint32_t barred = ~mask_word(allowed, first + start); barred != 0; barred &= barred - 1) {
+        if (const size_t i = start + std::countr_zero(barred); i < count) to[i] = 0;
+      }
+    }
+    int32_t high_sum = 0;
+    int32_t low_sum = 0;
+    for (size_t i = 0; i < count; ++i) {
+      const float scaled = to[i] * (kUnits / kLowUnits);
+      const auto high = static_cast<int32_t>(scaled);
+      high_sum += high;
+      low_sum += static_cast<int32_t>((scaled - static_cast<float>(high)) * kLowUnits);
+    }
+    total += high_sum * static_cast<Mass>(kLowUnits) + low_sum;
+  }
+  return total;
+}
+
 void weigh(std::span<Candidate> candidates, float temperature) {
   float best = candidates.front().score;
   for (const Candidate candidate : candidates) best = std::max(best, candidate.score);
-  for (Candidate& candidate : candidates) {
-    candidate.score = portable_exp(std::max(kLeastExponent, (candidate.score - best) / temperature));
-  }
+  for (Candidate& candidate : candidates)
+    candidate.score = portable_exp(exponent_of(candidate.score, best, temperature));
 }
 
 std::span<Candidate> keep_at_least(std::span<Candidate> candidates, float score) {
@@ -62,15 +90,14 @@ std::span<Candidate> keep_at_least(std::span<Candidate> candidates, float score)
   return candidates.first(candidates.size() - dropped.size());
 }
 
-// The fewest top-ranking candidates that hold at least `share` of the mass. The lowest of them comes last, and the
-// rest in no order. Takes linear time.
-std::span<Candidate> leaders(std::span<Candidate> candidates, double share) {
-  const Mass total = mass_of(candidates);
-  Mass target = std::clamp<Mass>(static_cast<Mass>(std::ceil(share * static_cast<double>(total))), 1, total);
+Mass share_of(Mass total, double share) {
+  return std::clamp<Mass>(static_cast<Mass>(std::ceil(share * static_cast<double>(total))), 1, total);
+}
 
-  // Candidates this light cannot fill the remainder even together. In a real distribution that is nearly all of them.
-  const float negligible = static_cast<float>(total - target) / kUnits / static_cast<float>(2 * candidates.size());
-  size_t end = keep_at_least(candidates, negligible).size();
+// The fewest top-ranking candidates that hold at least `target`. The lowest of them comes last, and the rest in no
+// order. Takes linear time.
+std::span<Candidate> fewest_with(std::span<Candidate> candidates, Mass target) {
+  size_t end = candidates.size();
   size_t begin = 0;
   while (end - begin > 1) {
     const size_t middle = begin + (end - begin) / 2;
@@ -84,6 +111,10 @@ std::span<Candidate> leaders(std::span<Candidate> candidates, double share) {
     }
   }
   return candidates.first(end);
+}
+
+std::span<Candidate> leaders(std::span<Candidate> candidates, double share) {
+  return fewest_with(candidates, share_of(mass_of(candidates), share));
 }
 
 // Tail-free sampling (Bricken, 2019): the first ranks, whose second differences stay under `share` of the sum of all.
@@ -137,34 +168,46 @@ Sampler::Sampler(const SamplerSettings& settings, size_t vocabulary_size, std::s
   candidates_.resize(std::min(vocabulary_size, 2 * settings_.top_k));
 }
 
-// Gathers candidates until the buffer is full, then keeps the best k and from there on admits only what beats them.
-std::span<Candidate> Sampler::top_k(std::span<const float> logits) {
-  const size_t k = settings_.top_k;
-  Candidate* const gathered = candidates_.data();
-  size_t count = 0;
-  float bar = -std::numeric_limits<float>::infinity();
-  for (size_t token = 0; token < logits.size(); ++token) {
-    if (logits[token] <= bar) continue;
-    gathered[count++] = {logits[token], static_cast<Token>(token)};
-    if (count == 2 * k) {
-      std::nth_element(gathered, gathered + k - 1, gathered + count, kRanksFirst);
-      bar = gathered[k - 1].score;
-      count = k;
-    }
+// The same as leaders() of the whole vocabulary, which is nearly all too light to be gathered.
+std::span<Candidate> Sampler::leaders_of_all(std::span<const float> logits, TokenMask allowed, double share) {
+  const float best = top_k(logits, allowed, 1, candidates_).front().score;
+  weights_.resize(logits.size());
+  const Mass total = weigh_all(logits, allowed, best, settings_.temperature, weights_);
+  const Mass target = share_of(total, share);
+  for (float bar = 0x1p-4F;; bar = bar > 1 / kUnits ? bar / 16 : 0) {
+    const std::span<Candidate> heaviest = top_k(weights_, {}, logits.size(), candidates_, bar);
+    if (mass_of(heaviest) >= target) return fewest_with(heaviest, target);
   }
-  if (count > k) std::nth_element(gathered, gathered + k - 1, gathered + count, kRanksFirst);
-  return {gathered, k};
 }
 
-Token Sampler::sample(std::span<const float> logits) {
-  std::span<Candidate> candidates = top_k(penalties_.apply(logits));
-  if (candidates.size() > 1) {
-    weigh(candidates, settings_.temperature);
-    if (settings_.tail_free < 1) candidates = without_tail(candidates, settings_.tail_free);
-    if (settings_.top_p < 1) candidates = leaders(candidates, settings_.top_p);
+Token Sampler::sample(std::span<const float> logits, TokenMask allowed) {
+  logits = penalties_.apply(logits);
+  const auto draw = [&] { return static_cast<double>(random_() >> 11) * 0x1p-53; };
+  const auto after_top_p = [&](std::span<Candidate> candidates) {
     if (settings_.min_p > 0) candidates = keep_at_least(candidates, settings_.min_p);
     if (settings_.typical_p < 1) candidates = most_typical(candidates, settings_.typical_p);
-    candidates = leaders(candidates, static_cast<double>(random_() >> 11) * 0x1p-53);
+    return leaders(candidates, draw());
+  };
+
+  const bool takes_all = settings_.top_k > 1 && settings_.top_k == logits.size() && settings_.tail_free == 1;
+  std::span<Candidate> candidates;
+  if (takes_all && settings_.top_p < 1) {
+    candidates = after_top_p(leaders_of_all(logits, allowed, settings_.top_p));
+  } else if (takes_all && settings_.min_p == 0 && settings_.typical_p == 1) {
+    candidates = leaders_of_all(logits, allowed, draw());
+  } else {
+    // What min-p would drop anyway, with a margin for rounding.
+    float bar = -std::numeric_limits<float>::infinity();
+    if (takes_all && settings_.min_p > 0) {
+      const float best = top_k(logits, allowed, 1, candidates_).front().score;
+      bar = std::nextafter(best + settings_.temperature * (std::log(settings_.min_p) - 1), bar);
+    }
+    candidates = top_k(logits, allowed, settings_.top_k, candidates_, bar);
+    if (settings_.top_k > 1) {
+      weigh(candidates, settings_.temperature);
+      if (settings_.tail_free < 1) candidates = without_tail(candidates, settings_.tail_free);
+      candidates = after_top_p(settings_.top_p < 1 ? leaders(candidates, settings_.top_p) : candidates);
+    }
   }
   const Token token = candidates.back().token;
   penalties_.record(token);

@@ -8,6 +8,7 @@
 #include "base/token.h"
 #include "sampling/penalties.h"
 #include "sampling/settings.h"
+#include "sampling/top_k.h"
 
 namespace tovrin {
 
@@ -18,22 +19,19 @@ class Sampler {
  public:
   Sampler(const SamplerSettings& settings, size_t vocabulary_size, std::span<const Token> prompt);
 
-  // Takes finite logits. Among equals, the lower id ranks first.
-  Token sample(std::span<const float> logits);
+  // Takes finite logits, of which at least one is allowed. Among equals, the lower id ranks first.
+  Token sample(std::span<const float> logits, TokenMask allowed = {});
 
-  // The part of the vocabulary still in the running.
-  struct Candidate {
-    float score;  // a logit until it is weighed, and then a probability relative to the likeliest token's
-    Token token;
-  };
+  using Candidate = tovrin::Candidate;
 
  private:
-  std::span<Candidate> top_k(std::span<const float> logits);
+  std::span<Candidate> leaders_of_all(std::span<const float> logits, TokenMask allowed, double share);
 
   SamplerSettings settings_;
   Penalties penalties_;
   std::mt19937_64 random_;  // the standard fixes this engine's output, but not that of its distributions
   std::vector<Candidate> candidates_;
+  std::vector<float> weights_;
 };
 
 }  // namespace tovrin

@@ -70,6 +70,11 @@ TEST(Json, TakesAByteOrderMarkAndKeepsItsLimits) {
   EXPECT_EQ(parse_json("\xEF\xBB\xBF{\"a\": 1}\r\n")["a"], 1);
   EXPECT_THAT(error_of([] { parse_json("{\n\"a\": }"); }), HasSubstr("line 2"));
   EXPECT_THAT(error_of([] { parse_json(std::string(100000, '[')); }), HasSubstr("nested deeper"));
+  const std::string_view mixed = R"({"b": [1, {"z": 1, "y": [], "z": {"x": null}}], "a": -2.5, "b2": {}, "a": "last"})";
+  EXPECT_EQ(parse_json(mixed).dump(), Json::parse(mixed).dump());
+  std::string many = "[";
+  for (size_t i = 0; i < kMaxJsonContainers; ++i) many += "[],";
+  EXPECT_THAT(error_of([&] { parse_json(many); }), HasSubstr("objects and arrays"));
   std::string wide = "{";
   for (size_t key = 0; key < kMaxJsonKeys; ++key) wide += fmt::format("\"{}\": [{{\"a\": 0}}],", key);
   EXPECT_EQ(parse_json(wide.substr(0, wide.size() - 1) + "}").size(), kMaxJsonKeys);

@@ -12,7 +12,8 @@ using Start = ReplyParser::Start;
 std::shared_ptr<const Json> scripted_tools() {
   return std::make_shared<const Json>(parse_json(R"([{"function": {"name": "g"}},
     {"function": {"name": "f", "parameters": {"properties": {"s": {"type": "string"}, "n": {"type": "integer"},
-      "b": {"type": "boolean"}, "o": {"anyOf": [{"type": "string"}, {"type": "null"}]}, "e": {"enum": ["1"]}}}}}])"));
+      "b": {"type": "boolean"}, "o": {"anyOf": [{"type": "string"}, {"type": "null"}]}, "e": {"enum": ["1"]},
+      "r": {"$ref": "#/$defs/r"}}, "$defs": {"r": {"const": "10"}}}}}])"));
 }
 
 // R(reasoning), T(text) and C(name arguments), with neighbours of one kind joined.
@@ -103,6 +104,15 @@ TEST(ReplyParser, XmlValuesTakeTheirSchemasTypes) {
   EXPECT_EQ(parse_reply(CallSyntax::kTaggedXml,
                         "a\n\n<function=f><parameter=s>\n </function></parameter>x\n\n</parameter></function>"),
             R"(T(a)C(f {"s":" </function></parameter>x\n"}))");
+}
+
+TEST(ReplyParser, AnXmlValueFollowsAReferenceAndNeverSwallowsWhatComesNext) {
+  EXPECT_EQ(parse_reply(CallSyntax::kTaggedXml, "<function=f><parameter=r>10</parameter></function>"),
+            R"(C(f {"r":"10"}))");
+  expect_text(CallSyntax::kTaggedXml, "<function=f>\n<parameter=s>\nOslo\n<parameter=n>\n2\n</parameter>\n</function>");
+  expect_text(CallSyntax::kTaggedXml,
+              "<function=f>\n<parameter=s>\nOslo\n</function>\n</tool_call>\n<tool_call>\n<function=g>\n<parameter=x>\n"
+              "Rome\n</parameter>\n</function>");
 }
 
 TEST(ReplyParser, BareJsonIsACallOnlyAtTheStartAndOfAKnownTool) {

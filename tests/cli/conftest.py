@@ -70,6 +70,10 @@ class Tovrin:
         return messages[0].strip()
 
 
+def pytest_addoption(parser):
+    parser.addoption("--seeds", type=int, default=6, help="replies for each schema")
+
+
 def argument(value) -> str | bytes:
     return value if isinstance(value, bytes) else str(value)
 

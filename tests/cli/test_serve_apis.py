@@ -260,6 +260,36 @@ def test_messages_stay_text_and_a_last_assistant_message_is_continued(server):
     assert count(*HELLO, {"role": "assistant", "content": "<|im_end|>"}) == count(*HELLO) + len("<|im_end|>")
 
 
+def test_an_agents_conversation_suits_a_strict_template(tovrin, talker, tmp_path):
+    checks = """{% for m in messages %}{% if m.tool_calls == [] or (m.role == 'system' and not loop.first)
+        or (m.role == 'user' and not loop.first and loop.previtem.role in ['user', 'tool']) %}
+        {{ raise_exception('strict') }}{% endif %}{% endfor %}"""
+    (tmp_path / "template").write_text(checks + TEMPLATE)
+    call = {"role": "assistant", "tool_calls": [{"id": "1", "function": {"name": "clock", "arguments": "{}"}}]}
+
+    def said(role, text, **more):
+        return {"role": role, "content": text, **more}
+
+    with serving(tovrin, talker, "--chat-template-file", tmp_path / "template") as server:
+        loose = [said("user", "a"), said("developer", "b"), said("assistant", "c", tool_calls=[]), said("user", "d")]
+        plain = [said("user", "a\n\nb"), said("assistant", "c"), said("user", "d")]
+        loose += [call, said("tool", "e", tool_call_id="1"), said("user", "f")]
+        plain += [call, said("tool", "e\n\nf", tool_call_id="1")]
+        first, second = (chat(server, turns, max_tokens=1, seed=1).usage for turns in (loose, plain))
+        assert second.prompt_tokens_details.cached_tokens + 1 == second.prompt_tokens == first.prompt_tokens
+
+
+def test_what_claude_code_sends(server):
+    def count(system, content):
+        result = {"type": "tool_result", "tool_use_id": "1", "content": [content]}
+        blocks = [{"type": "text", "text": text} for text in system]
+        fields = {"model": "any", "system": blocks, "messages": [{"role": "user", "content": [result]}]}
+        return server.anthropic.messages.count_tokens(**fields).input_tokens
+
+    note = {"type": "text", "text": '[content of type "image", which you cannot read]'}
+    assert count(["x-anthropic-billing-header: cch=1;", "Be brief"], {"type": "image"}) == count(["Be brief"], note)
+
+
 def test_models_in_both_clients(server):
     assert [model.id for model in server.openai.models.list()] == ["tiny"]
     assert [(model.id, model.max_input_tokens) for model in server.anthropic.models.list()] == [("tiny", 1024)]
@@ -282,7 +312,7 @@ def test_models_in_both_clients(server):
         ({"stop": ["x" * 2000]}, "stop"),
         ({"logit_bias": {"297": 1}}, "logit_bias"),
         ({"logprobs": True, "top_logprobs": 21}, "from 0 to 20"),
-        ({"response_format": {"type": "json_object"}}, "structured output is not supported"),
+        ({"response_format": {"type": "json_schema"}}, "response_format.schema: it is missing"),
         ({"tool_choice": "required"}, "no tools"),
         ({"tools": CHAT_TOOLS, "tool_choice": {"type": "function", "function": {"name": "x"}}}, 'no tool named "x"'),
         ({"tools": [{"type": "function", "function": {"name": "<|im_end|>"}}]}, "tools[0].function.name"),

@@ -1,7 +1,9 @@
 """Access, limits, disconnects, signals, flags and loading on demand."""
 
+import contextlib
 import shutil
 import signal
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import anthropic
@@ -33,6 +35,34 @@ def test_the_key_guards_all_but_health_and_the_page(guarded):
     assert statuses == [401, 401, 200, 200]
     page = guarded.fetch("/", Range="bytes=0-1,99999-")
     assert b"</html>" in page.data and "default-src 'none'" in page.headers["Content-Security-Policy"]
+
+
+def test_a_comment_in_a_file_of_keys_is_no_key(tovrin, models, tmp_path):
+    (tmp_path / "keys").write_text("#\n# Ours\none\n#two\n")
+    flags = ("--allow-host", "box.example:80", "--cors-origin", "https://app.example/")
+    with serving(tovrin, models / "qwen3", "--api-key-file", tmp_path / "keys", *flags, key="one") as server:
+        assert [server.fetch("/metrics", Authorization=f"Bearer {key}").status for key in ("#", "#two")] == [401] * 2
+        assert server.fetch("/metrics", Host="box.example:80", Origin="https://app.example").status == 200
+        assert server.fetch("/metrics", Host="host.docker.internal:8080").status == 200
+
+
+def test_large_bodies_share_a_limit_and_a_slow_one_does_not_hold_up_the_end(tovrin, models):
+    head = f"POST /tokenize HTTP/1.1\r\nContent-Length: {16 << 20}\r\n\r\n".encode()
+    with serving(tovrin, models / "qwen3", "--drain-seconds", 0) as server, contextlib.ExitStack() as stack:
+        slow = [stack.enter_context(socket.create_connection(("127.0.0.1", server.port))) for _ in range(4)]
+        for connection in slow:
+            connection.sendall(head + b" " * (15 << 20))
+        wait_until(lambda: server.fetch("/tokenize", b" " * (5 << 20)).status == 503)
+        assert server.fetch("/tokenize", {"content": "a"}).status == 200
+        server.process.terminate()
+
+        def has_ended_despite_a_drip():
+            for connection in slow:
+                with contextlib.suppress(OSError):
+                    connection.send(b" ")
+            return server.process.poll() is not None
+
+        wait_until(has_ended_despite_a_drip, 3)
 
 
 def test_other_sites_cannot_call(guarded):

@@ -1,4 +1,5 @@
 // Whole models against the reference.
+#include "formats/prediction_block.h"
 #include "gpu/devices.h"
 
 namespace tovrin::test {
@@ -31,6 +32,27 @@ std::shared_ptr<Model> expect_right(std::unique_ptr<gpu::GpuBackend> backend, co
 TEST(GpuModel, GemmaPastItsWindow) { expect_right(open_gpu(test_adapter()), {.window = 24}, kFloatModelError); }
 
 TEST(GpuModel, HybridWithExperts) { expect_right(open_gpu(test_adapter()), hybrid_shape(), kFloatModelError); }
+
+TEST(GpuModel, HybridsPredictionBlockReadsItsHiddenRows) {
+  std::mt19937 random(1);
+  Checkpoint checkpoint = random_checkpoint(hybrid_shape());
+  add_prediction_block(checkpoint, random_tensor(random, "joined", WeightFormat::F32, 37, 74, 0.2F));
+  const std::vector<Token> tokens = random_tokens(5, 83);
+  const auto guesses = [&](const auto& load_it) {
+    Session session(load_it(checkpoint));
+    Session block(load_it(prediction_block(checkpoint)));
+    const Chunk chunk{&session, std::span(tokens).first(4), 3};
+    session.model().step({&chunk, 1});
+    const Chunk next{&block, std::span(tokens).last(3), 2, {}, session.model().hidden()};
+    return copy(block.model().step({&next, 1}));
+  };
+  Notes notes;
+  const auto on_gpu = [&](const Checkpoint& model) {
+    return load_on(trusted(open_gpu(test_adapter())), model, notes, {.context = 256, .batch = 128});
+  };
+  const auto on_reference = [](const Checkpoint& model) { return load(model, {.device = "reference"}); };
+  EXPECT_LT(relative_error(guesses(on_gpu), guesses(on_reference)), kFloatModelError);
+}
 
 TEST(GpuModel, HybridOnTheLeastDevice) {
   expect_right(open_gpu(test_adapter(), "minimal"), hybrid_shape(), kFloatModelError);

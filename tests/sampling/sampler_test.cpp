@@ -100,6 +100,29 @@ TEST(Sampler, ASeedPicksWhatSortingWould) {
   }
 }
 
+TEST(Sampler, AMaskIsTheSameAsLeavingTokensOut) {
+  for (uint64_t seed = 0; seed < 200; ++seed) {
+    std::mt19937 random(seed);
+    std::vector<float> logits(600);
+    std::vector<uint32_t> mask(17);
+    std::vector<float> kept;
+    std::vector<Token> tokens;
+    for (size_t token = 0; token < logits.size(); ++token) {
+      logits[token] = static_cast<float>(random() % 997) / 50;
+      if (token >= 32 * mask.size() || (token != 70 && random() % (1 + seed % 90) > 0)) continue;
+      mask[token / 32] |= 1U << token % 32;
+      kept.push_back(logits[token]);
+      tokens.push_back(static_cast<Token>(token));
+    }
+    const SamplerSettings settings = {
+        .top_k = seed % 3 * 20, .top_p = seed % 5 < 2 ? 1 : 0.9F, .min_p = seed % 7 < 4 ? 0 : 0.1F, .seed = seed};
+    const double draw = static_cast<double>(std::mt19937_64(seed)() >> 11) * 0x1p-53;
+    EXPECT_EQ(Sampler(settings, 600, {}).sample(logits, mask),
+              tokens[static_cast<size_t>(sample_by_sorting(settings, kept, draw))])
+        << "seed " << seed;
+  }
+}
+
 TEST(Sampler, EveryWayOfBeingGreedyTakesTheFirstOfTheBest) {
   const std::vector<float> logits = {-1, 3, 2.9F, 3, 0};
   EXPECT_THAT(reachable({.temperature = 0}, logits), ElementsAre(1));

@@ -123,6 +123,20 @@ inline Checkpoint random_checkpoint(const ModelShape& shape) {
   return checkpoint;
 }
 
+// For a hybrid: the block's layer is a copy of layer 1, which has attention.
+inline void add_prediction_block(Checkpoint& checkpoint, const Tensor& joined_projection) {
+  std::mt19937 random(2);
+  TensorMap block{{"blk.0.nextn.eh_proj.weight", joined_projection}};
+  for (const auto& [name, tensor] : checkpoint.tensors) {
+    if (name.starts_with("blk.1.")) block.emplace("blk.0." + name.substr(6), tensor);
+  }
+  for (const char* norm : {"enorm", "hnorm"}) {
+    const std::string name = fmt::format("blk.0.nextn.{}.weight", norm);
+    block.emplace(name, float_tensor(name, 1, random_floats(random, checkpoint.settings.width, 0.5F, 1)));
+  }
+  checkpoint.read_prediction_block = [block](const ModelSettings& /*settings*/) { return block; };
+}
+
 inline std::vector<Token> random_tokens(size_t count, size_t vocabulary, unsigned seed = 1) {
   std::mt19937 random(seed);
   std::vector<Token> tokens(count);

@@ -1,3 +1,5 @@
+#include <nlohmann/json.hpp>
+
 #include "cli/commands/runner.h"
 #include "cli/generation_flags.h"
 #include "cli/values.h"
@@ -20,7 +22,11 @@ void answer_one(const RunFlags& flags, Console& console) {
     prompt = prompter.prompt_for(text);
     check_prompt(prompt, context);
   });
-  if (runner.reply_and_report(prompt).finish_reason == FinishReason::kCancelled) throw Cancelled();
+  const Reply reply = runner.reply_and_report(prompt);
+  if (reply.finish_reason == FinishReason::kCancelled) throw Cancelled();
+  if (flags.schema && (reply.finish_reason != FinishReason::kStop || !reply.stop_string.empty())) {
+    fail("the reply was cut off, so its JSON is not whole");
+  }
 }
 
 // MNN's llm_demo takes: config.json [prompt.txt [most tokens [anything, which turns thinking off]]].
@@ -54,6 +60,7 @@ void run(RunFlags& flags, Console& console) {
   if (flags.raw && (flags.system || flags.chat.file || flags.chat.think)) {
     throw UsageError("--raw uses no template, so --system, --think and --chat-template-file cannot apply");
   }
+  locate_draft_model(flags.speculation, console.progress(Console::Unit::kBytes));
   if (sources == 0 && is_terminal(Stream::kInput)) {
     if (flags.raw) throw UsageError("--raw needs a prompt, from -p, -f or a pipe");
     flags.is_chat = true;
@@ -81,6 +88,11 @@ Command run_command() {
   Command command{"run", "Chat with a model, or answer prompts", model_flags(flags->model),
                   [flags](Console& console) { run(*flags, console); }};
   const auto add_argument = [flags](const std::string& value) { flags->more_arguments.push_back(value); };
+  // llama.cpp's flag of this name takes the schema itself.
+  const auto set_schema = [flags](const std::string& value) {
+    const std::string text = trimmed(value).starts_with('{') ? value : read_text(value);
+    flags->schema = std::make_shared<const Json>(parse_json(text));
+  };
   command.add({
       {"PROMPTS", "", "After an MNN model, as in llm_demo: a file with a prompt on each line", add_argument},
       {"TOKENS", "", "After that: the most tokens in a reply", add_argument},
@@ -91,7 +103,9 @@ Command run_command() {
       {"-o,--output", "FORMAT", "For --prompts: text or jsonl", store_choice(flags->format, {"text", "jsonl"})},
       {"--raw", "", "Continue the prompt as it is, with no chat template", store(flags->raw, true)},
       {"-sys,--system-prompt,--system", "TEXT", "The system message", store_text(flags->system)},
+      {"-j,-jf,--json-schema,--json-schema-file", "FILE", "Reply in JSON that matches this schema", set_schema},
   });
+  command.add(speculation_flags(flags->speculation));
   command.add(template_flags(flags->chat));
   command.add(generation_flags(flags->generation, flags->max_tokens, flags->sampler_changes));
   return command;

@@ -4,10 +4,21 @@
 #include <future>
 
 #include "formats/vocabulary_check.h"
+#include "grammar/reply_grammar.h"
 #include "text/tokenizer/tokenizer.h"
 
 namespace tovrin::cli {
 namespace {
+
+std::shared_ptr<const Grammar> grammar_for(const Prompter& prompter, const RunFlags& flags) {
+  using Reasoning = grammar::ReplyRules::Reasoning;
+  grammar::ReplyRules rules{.format = ReplyFormat::of(prompter.assets.chat_templates), .schema = flags.schema.get()};
+  if (flags.chat.think == "on") rules.reasoning = Reasoning::kAllowed;
+  if (prompter.conversation && rules.format.is_reasoning_after(prompter.conversation->single_text("?"))) {
+    rules.reasoning = Reasoning::kStarted;
+  }
+  return GrammarCompiler(prompter.assets.tokenizer, prompter.assets.stop_tokens).compile(grammar::reply_grammar(rules));
+}
 
 Prompter open_prompter(const std::filesystem::path& path, const RunFlags& flags) {
   constexpr size_t kLlmDemoTokens = 512;
@@ -26,8 +37,11 @@ Prompter open_prompter(const std::filesystem::path& path, const RunFlags& flags)
       opening.messages.push_back({"system", flags.system.value_or(defaults.system_message)});
     }
     apply(flags.chat, "--raw to continue plain text", prompter.assets, opening);
+    if (flags.schema && !flags.chat.think) opening.set_switch("enable_thinking", false);
     prompter.conversation.emplace(prompter.assets, std::move(opening));
   }
+  if (flags.schema)
+    prompter.settings.grammar = with_subject("the JSON schema", [&] { return grammar_for(prompter, flags); });
   return prompter;
 }
 
@@ -45,9 +59,12 @@ std::string rate(size_t tokens, double seconds) {
 
 std::string speed_line(const Reply& reply, size_t replies) {
   const size_t decoded = std::max(reply.generated_tokens, replies) - replies;  // the first token comes with the prompt
-  return fmt::format("prompt: {} reused, {} processed{} | reply: {} token{}{}", reply.reused_tokens,
+  const std::string guesses =
+      reply.drafted_tokens == 0 ? ""
+                                : fmt::format(" | {} of {} guesses right", reply.accepted_tokens, reply.drafted_tokens);
+  return fmt::format("prompt: {} reused, {} processed{} | reply: {} token{}{}{}", reply.reused_tokens,
                      reply.processed_tokens, rate(reply.processed_tokens, reply.prompt_seconds), reply.generated_tokens,
-                     reply.generated_tokens == 1 ? "" : "s", rate(decoded, reply.generation_seconds));
+                     reply.generated_tokens == 1 ? "" : "s", rate(decoded, reply.generation_seconds), guesses);
 }
 
 Prompt Prompter::prompt_for(const std::string& text) const {
@@ -62,7 +79,7 @@ Runner::Runner(const RunFlags& flags, Console& console, const Check& check) : co
   model_name_ = checkpoint.name;
 
   ModelOptions options = flags.model.options;
-  if (flags.generation.speculate) options.outputs = 1 + Speculator::kMostGuesses;
+  if (flags.speculation.mode != "off") options.outputs = 1 + Speculator::kMostGuesses;
   PlannedModel planned = plan_model(checkpoint, options, console);
   const size_t context = planned.plan.limits.context;
   const auto take_prompter = [&] {
@@ -77,6 +94,12 @@ Runner::Runner(const RunFlags& flags, Console& console, const Check& check) : co
   };
   session_.emplace(load_model(std::move(planned), on_progress, console));
   if (pending.valid()) take_prompter();
+  {
+    const Interrupts::Deferral while_the_driver_works(console.interrupts());
+    options.notify = [&console](std::string_view message) { console.note(message); };
+    prepare_speculation(prompter_.settings, flags.speculation, checkpoint, session_->model(),
+                        *prompter_.assets.tokenizer, options, show_progress);
+  }
   console.clear_progress();
   for (const std::string& note : prompter_.assets.notes) console.note(note);
   if (const std::string& family = prompter_.assets.chat.stock_template; prompter_.conversation && !family.empty()) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cli/model_flags.h"
+#include "cli/speculation.h"
 #include "cli/text_input.h"
 #include "engine/conversation.h"
 #include "engine/session.h"
@@ -23,6 +24,8 @@ struct RunFlags {
   bool like_llm_demo = false;               // `prompts` came as the second argument
   std::optional<size_t> max_tokens;         // instead of the model's own limit
   GenerationSettings generation;
+  SpeculationFlags speculation;
+  std::shared_ptr<const Json> schema;                                  // that replies must match
   std::vector<std::function<void(SamplerSettings&)>> sampler_changes;  // to the model's own settings
 };
 

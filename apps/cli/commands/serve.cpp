@@ -23,6 +23,7 @@ struct ServeFlags {
   TemplateFlags chat;
   std::shared_ptr<const Json> template_kwargs;
   GenerationSettings generation;
+  SpeculationFlags speculation;
   std::optional<size_t> max_tokens;
   SamplerChanges sampler_changes;
   std::string host = "127.0.0.1";
@@ -68,6 +69,8 @@ class ModelLoader {
     wanted.options.notify = [this](std::string_view message) { note(message); };
     wanted.options.may_cut_steps = true;
     const auto model = std::make_shared<Model>(plan_for_many(checkpoint, wanted.options), progress());
+    prepare_speculation(served->settings, flags_.speculation, checkpoint, *model, *served->assets->tokenizer,
+                        wanted.options, progress());
     const StepLimits& limits = model->plan().limits;
     note(fmt::format("loaded {} on {}: {} at a time, with up to {} tokens of context each", served->name,
                      describe(model->plan()), limits.sequences, limits.context));
@@ -102,6 +105,7 @@ class ModelLoader {
       served.format = ReplyFormat::of(assets.chat_templates);
     }
     for (const std::string& line : assets.notes) note(line);
+    served.grammars.emplace(assets.tokenizer, assets.stop_tokens);
     served.assets = std::make_shared<const TextAssets>(std::move(assets));
   }
 
@@ -110,10 +114,11 @@ class ModelLoader {
   std::mutex mutex_;
 };
 
+// A file may have comments, as llama-server's may.
 void add_api_keys(std::vector<std::string>& keys, std::string_view text, char separator) {
   const size_t before = keys.size();
   for (const std::string_view key : split(text, separator)) {
-    if (!key.empty()) keys.emplace_back(key);
+    if (!key.empty() && (separator != '\n' || !key.starts_with('#'))) keys.emplace_back(key);
   }
   if (keys.size() == before) fail("the API key is empty");
 }
@@ -180,11 +185,15 @@ void serve_until_signal(const ServeFlags& flags, Console& console) {
   }
 }
 
-void serve(const ServeFlags& flags, Console& console) {
+void serve(ServeFlags& flags, Console& console) {
+  if (flags.model.name.empty() && !flags.speculation.draft_model.empty()) {
+    throw UsageError("--model-draft needs a model to guess for");
+  }
   if (flags.model.name.empty() && !flags.alias.empty()) throw UsageError("--alias needs a model to stand for");
   if (!flags.needless.empty()) {
     console.note(fmt::format("these flags are not needed, and change nothing: {}", fmt::join(flags.needless, ", ")));
   }
+  locate_draft_model(flags.speculation, console.progress(Console::Unit::kBytes));
   const Interrupts::Deferral deferral(console.interrupts());
   defer_termination();
   try {
@@ -211,6 +220,14 @@ std::vector<Flag> needless_flags(std::vector<std::string>& given) {
       {"-tb,--threads-batch", "N"},
       {"--threads-http", "N"},
       {"--reasoning-format", "NAME"},
+      {"--no-mmproj", ""},
+      {"--swa-full", ""},
+      {"--keep", "N"},
+      {"-cram,--cache-ram", "N"},
+      {"-to,--timeout", "N"},
+      {"-ngld,--n-gpu-layers-draft", "N"},
+      {"--draft,--draft-max", "N"},
+      {"--draft-min", "N"},
   });
   std::vector<Flag> flags;
   for (const auto& [names, value_name] : kNamesAndValues) {
@@ -221,9 +238,16 @@ std::vector<Flag> needless_flags(std::vector<std::string>& given) {
   return flags;
 }
 
-auto add_each_to(std::vector<std::string>& list) {
-  return [&list](const std::string& value) {
-    for (const std::string_view item : split(value, ',')) list.emplace_back(item);
+// As people copy them from a browser: a port after a host's name, and a slash after an origin, do not count.
+auto add_each_to(std::vector<std::string>& list, bool are_origins) {
+  return [&list, are_origins](const std::string& value) {
+    for (const std::string_view item : split(value, ',')) {
+      if (item != "*" && item != "null" && (item.find("://") != std::string_view::npos) != are_origins) {
+        fail("expected {}",
+             are_origins ? "an origin such as http://localhost:3000" : "a name such as chat.example.com");
+      }
+      list.emplace_back(item.substr(0, are_origins ? item.find_last_not_of('/') + 1 : item.find(':')));
+    }
   };
 }
 
@@ -242,7 +266,11 @@ Command serve_command() {
     flags->template_kwargs = std::make_shared<const Json>(parse_json(value));
     if (!flags->template_kwargs->is_object()) fail("expected a JSON object");
   };
+  const auto set_budget = [flags](const std::string& value) {
+    if (parse_choice(value, {"0", "-1"}) == "0") flags->chat.think = "off";
+  };
   command.add({
+      {"--reasoning-budget", "N", "llama-server's: 0 is --think off, and -1 is no limit", set_budget},
       {"-hf,-hfr,--hf-repo", "MODEL", "The same as the first argument", model_name_flags(flags->model.name).back().set},
       {"--host", "ADDRESS", "Listen here; 127.0.0.1 by default", store(flags->host)},
       {"--port", "N", "8080 by default; 0 picks a free one", store_count(flags->port, 0, 65535)},
@@ -257,14 +285,15 @@ Command serve_command() {
        [&access](const std::string& value) { add_api_keys(access.keys, value, ','); }},
       {"--api-key-file", "FILE", "The same, with a key on each line",
        [&access](const std::string& value) { add_api_keys(access.keys, read_text(value), '\n'); }},
-      {"--allow-host", "NAMES", "Answer to these host names too; * is any", add_each_to(access.hosts)},
-      {"--cors-origin", "ORIGINS", "Let pages of these origins call; * is any", add_each_to(access.origins)},
+      {"--allow-host", "NAMES", "Answer to these host names too; * is any", add_each_to(access.hosts, false)},
+      {"--cors-origin", "ORIGINS", "Let pages of these origins call; * is any", add_each_to(access.origins, true)},
       {"--no-webui", "", "Serve no chat page", store(flags->service.has_page, false)},
       {"-v,--verbose", "", "Print the counts and speeds of each reply", store(flags->is_verbose, true)},
       {"--chat-template-kwargs", "JSON", "Variables for the chat template", set_kwargs},
   });
   command.add(template_flags(flags->chat));
   command.add(generation_flags(flags->generation, flags->max_tokens, flags->sampler_changes));
+  command.add(speculation_flags(flags->speculation));
   command.add(needless_flags(flags->needless));
   return command;
 }

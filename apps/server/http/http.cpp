@@ -20,6 +20,7 @@ namespace {
 constexpr size_t kMaxRoutedPathBytes = 256;  // httplib matches paths with std::regex, which recurses for each byte
 constexpr time_t kReadSeconds = 10;
 constexpr time_t kWriteSeconds = 30;
+constexpr size_t kMaxHeldBytes = 4 * kMaxBodyBytes;
 
 // httplib's own pool has a fixed size, and replies that wait in the queue would hold all of it. This one grows.
 class ConnectionThreads final : public httplib::TaskQueue {
@@ -72,16 +73,18 @@ class ConnectionThreads final : public httplib::TaskQueue {
   bool is_closing_ = false;
 };
 
+// An address and a port, which is -1 if there is no such end.
 template <typename GetName>
-bool has_end(int socket, GetName get_name, const std::string& address, int port) {
+std::pair<std::string, int> end_of(int socket, GetName get_name) {
   sockaddr_storage name = {};
   socklen_t size = sizeof(name);
   std::array<char, NI_MAXHOST> host = {};
   std::array<char, NI_MAXSERV> service = {};
-  return get_name(socket, reinterpret_cast<sockaddr*>(&name), &size) == 0 &&
-         ::getnameinfo(reinterpret_cast<sockaddr*>(&name), size, host.data(), host.size(), service.data(),
-                       service.size(), NI_NUMERICHOST | NI_NUMERICSERV) == 0 &&
-         address == host.data() && std::to_string(port) == service.data();
+  const bool is_found = get_name(socket, reinterpret_cast<sockaddr*>(&name), &size) == 0 &&
+                        (name.ss_family == AF_INET || name.ss_family == AF_INET6) &&
+                        ::getnameinfo(reinterpret_cast<sockaddr*>(&name), size, host.data(), host.size(),
+                                      service.data(), service.size(), NI_NUMERICHOST | NI_NUMERICSERV) == 0;
+  return {host.data(), is_found ? std::stoi(service.data()) : -1};
 }
 
 template <typename Request>
@@ -92,8 +95,9 @@ IsGone watch_connection(const Request& request) {
     // Older versions keep the socket from their handlers, so look for the one with this connection's two ends. They
     // wait with select(), and use none past its limit. One that has been reset has no far end.
     return [&request, socket = 0]() mutable {
-      while (socket < FD_SETSIZE && !(has_end(socket, ::getpeername, request.remote_addr, request.remote_port) &&
-                                      has_end(socket, ::getsockname, request.local_addr, request.local_port))) {
+      while (socket < FD_SETSIZE &&
+             (end_of(socket, ::getpeername) != std::pair(request.remote_addr, request.remote_port) ||
+              end_of(socket, ::getsockname) != std::pair(request.local_addr, request.local_port))) {
         ++socket;
       }
       char byte = 0;
@@ -102,21 +106,41 @@ IsGone watch_connection(const Request& request) {
   }
 }
 
-// Keeps no more than `limit` bytes, but reads on: closing a socket with unread bytes can lose the response.
-std::string read_up_to(size_t limit, const httplib::ContentReader& reader, const httplib::Response& response) {
-  std::string body;
-  size_t bytes = 0;
-  const bool is_whole = reader([&](const char* data, size_t size) {
-    bytes += size;
-    if (bytes <= limit) body.append(data, size);
-    return bytes <= 4 * kMaxBodyBytes;
-  });
-  if (limit > 0 && (bytes > limit || response.status == 413)) {
-    throw HttpError(413, fmt::format("a request's body may have at most {} MiB", limit >> 20));
+// One request's body. It counts against the server's limit for as long as it lives, since what is made of it does too.
+class Body {
+ public:
+  explicit Body(std::atomic<size_t>& all_bytes) : all_bytes_(all_bytes) {}
+  Body(const Body&) = delete;
+  Body& operator=(const Body&) = delete;
+  ~Body() { all_bytes_ -= held_bytes_; }
+
+  // Keeps no more than `limit` bytes, but reads on: closing a socket with unread bytes can lose the response.
+  std::string read_up_to(size_t limit, const httplib::ContentReader& reader, const httplib::Response& response) {
+    std::string body;
+    size_t bytes = 0;
+    bool has_room = true;
+    const bool is_whole = reader([&](const char* data, size_t size) {
+      bytes += size;
+      if (bytes <= limit && has_room) {
+        held_bytes_ += size;
+        has_room = (all_bytes_ += size) <= kMaxHeldBytes;
+        body.append(data, size);
+      }
+      return bytes <= 4 * kMaxBodyBytes;
+    });
+    if (limit == 0) return body;
+    if (bytes > limit || response.status == 413) {
+      throw HttpError(413, fmt::format("a request's body may have at most {} MiB", limit >> 20));
+    }
+    if (!has_room) throw HttpError(503, "too many large requests are in progress. Try again later");
+    if (!is_whole) throw HttpError(400, "the request's body did not arrive whole");
+    return body;
   }
-  if (limit > 0 && !is_whole) throw HttpError(400, "the request's body did not arrive whole");
-  return body;
-}
+
+ private:
+  std::atomic<size_t>& all_bytes_;
+  size_t held_bytes_ = 0;
+};
 
 void send(HttpResponse from, httplib::Response& to) {
   to.status = from.status;
@@ -174,6 +198,11 @@ class HttpServer::Listener : public httplib::Server {
 
   ~Listener() override {
     stop();
+    // httplib would wait for as long as a client drips its request, and keeps its sockets to itself.
+    for (int socket = 0; socket < FD_SETSIZE; ++socket) {
+      if (end_of(socket, ::getsockname).second == port_ && end_of(socket, ::getpeername).second > 0)
+        ::shutdown(socket, SHUT_RD);
+    }
     if (thread_.joinable()) thread_.join();
   }
 
@@ -190,23 +219,26 @@ class HttpServer::Listener : public httplib::Server {
       has_ended_ = true;
     });
     while (!is_running() && !has_ended_) std::this_thread::yield();  // Until then stop() would do nothing.
-    return bound;
+    return port_ = bound;
   }
 
  private:
   void handle(const httplib::Request& request, httplib::Response& response, const httplib::ContentReader* reader) {
     if (request.is_multipart_form_data()) reader = nullptr;
+    Body body(body_bytes_);
     const auto read_body = [&] {
       if (reader == nullptr) throw HttpError(400, "expected a body of JSON");
-      return read_up_to(kMaxBodyBytes, *std::exchange(reader, nullptr), response);
+      return body.read_up_to(kMaxBodyBytes, *std::exchange(reader, nullptr), response);
     };
     const auto header = [&](const char* name) { return request.get_header_value(name); };
     HttpResponse result = handler_({request.method, request.path, header, read_body, watch_connection(request)});
-    if (reader != nullptr) read_up_to(0, *reader, response);
+    if (reader != nullptr) body.read_up_to(0, *reader, response);
     send(std::move(result), response);
   }
 
   HttpServer::Handler handler_;
+  std::atomic<size_t> body_bytes_ = 0;
+  int port_ = 0;
   std::atomic<bool> has_ended_ = false;
   std::thread thread_;
 };

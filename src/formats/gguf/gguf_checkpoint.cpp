@@ -56,6 +56,21 @@ void drop_prediction_blocks(size_t layers, size_t prediction_blocks, TensorMap& 
   }
 }
 
+// The first, which is all that Qwen3.5 has.
+void keep_prediction_block(Checkpoint& checkpoint) {
+  const std::string prefix = fmt::format("blk.{}.", checkpoint.settings.layers);
+  TensorMap block;
+  for (const auto& [name, tensor] : checkpoint.tensors) {
+    if (name.starts_with(prefix)) block.emplace("blk.0." + name.substr(prefix.size()), tensor);
+  }
+  if (block.empty()) return;
+  checkpoint.read_prediction_block = [block](const ModelSettings& settings) {
+    TensorMap tensors = block;
+    split_fused_tensors(settings, tensors);
+    return tensors;
+  };
+}
+
 void absorb_quirks(ModelSettings& settings, size_t prediction_blocks, TensorMap& tensors) {
   if (tensors.empty()) fail("the file holds no weights. Download the whole model");
   // Some publishers keep the image encoder in the same file.
@@ -82,6 +97,9 @@ Checkpoint open_gguf_checkpoint(const std::filesystem::path& path) {
   checkpoint.settings = stated.model;
   if (!is_plain_name(checkpoint.name)) checkpoint.name = path.stem().string();
   checkpoint.tensors = read_gguf_tensors(gguf, checkpoint.files);
+  if (stated.prediction_blocks > 0 && checkpoint.settings.architecture.starts_with("qwen35")) {
+    keep_prediction_block(checkpoint);
+  }
   with_subject(path.string(),
                [&] { absorb_quirks(checkpoint.settings, stated.prediction_blocks, checkpoint.tensors); });
   return checkpoint;

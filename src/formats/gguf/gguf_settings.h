@@ -7,7 +7,7 @@ namespace tovrin {
 
 struct GgufSettings {
   ModelSettings model;
-  size_t prediction_blocks = 0;  // stored after the layers, to guess tokens beyond the next. Decoding skips them
+  size_t prediction_blocks = 0;  // stored after the layers, to guess tokens beyond the next
 };
 
 // The settings that the metadata holds, with llama.cpp's defaults. Refuses what is not a supported language model.

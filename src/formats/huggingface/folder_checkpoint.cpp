@@ -78,8 +78,11 @@ Checkpoint open_folder_checkpoint(const fs::path& folder) {
   FolderConfig config = with_subject(config_path.string(), [&] { return read_folder_config(document.root()); });
 
   Checkpoint checkpoint{folder, "safetensors", folder_name(folder), std::move(config.settings)};
+  std::vector<fs::path> block_files;
   for (const fs::path& path : folder_weight_files(folder)) {
     const SafetensorsFile file(path);
+    if (checkpoint.settings.architecture.starts_with("qwen35") && has_prediction_block(file))
+      block_files.push_back(path);
     checkpoint.files.push_back(file.stamp());
     with_subject(path.string(), [&] { add_folder_tensors(file, checkpoint.settings, checkpoint.tensors); });
   }
@@ -87,6 +90,13 @@ Checkpoint open_folder_checkpoint(const fs::path& folder) {
     arrange_folder_tensors(checkpoint.settings, checkpoint.tensors);
     settle_head(config.tied_head, checkpoint.tensors);
   });
+  if (block_files.empty()) return checkpoint;
+  checkpoint.read_prediction_block = [block_files](const ModelSettings& settings) {
+    TensorMap tensors;
+    for (const fs::path& path : block_files) add_prediction_tensors(SafetensorsFile(path), settings, tensors);
+    arrange_folder_tensors(settings, tensors);
+    return tensors;
+  };
   return checkpoint;
 }
 

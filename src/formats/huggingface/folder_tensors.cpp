@@ -26,6 +26,11 @@ Tensor ready_to_use(const Tensor& stored, std::string_view architecture) {
   return stored;
 }
 
+Tensor open_entry(const SafetensorsFile& file, const SafetensorsFile::Entry& entry, std::string_view name) {
+  const bool may_have_depth = name.ends_with("_exps.weight") || name.ends_with("conv1d.weight");
+  return file.tensor(entry, may_have_depth ? 3 : 2);
+}
+
 // `part` is gate, up or down.
 void stack_experts(const ModelSettings& settings, size_t layer, std::string_view part, TensorMap& tensors) {
   const std::string name = fmt::format("blk.{}.ffn_{}_exps.weight", layer, part);
@@ -124,10 +129,23 @@ void add_saved_tensor(std::string_view saved_name, const ModelSettings& settings
 
 void add_folder_tensors(const SafetensorsFile& file, const ModelSettings& settings, TensorMap& tensors) {
   for (const SafetensorsFile::Entry& entry : file.entries()) {
-    add_saved_tensor(entry.name, settings, tensors, [&](std::string_view name) {
-      const bool may_have_depth = name.ends_with("_exps.weight") || name.ends_with("conv1d.weight");
-      return file.tensor(entry, may_have_depth ? 3 : 2);
-    });
+    add_saved_tensor(entry.name, settings, tensors,
+                     [&](std::string_view name) { return open_entry(file, entry, name); });
+  }
+}
+
+bool has_prediction_block(const SafetensorsFile& file) {
+  return std::ranges::any_of(file.entries(),
+                             [](const auto& entry) { return prediction_tensor_name(entry.name).has_value(); });
+}
+
+void add_prediction_tensors(const SafetensorsFile& file, const ModelSettings& settings, TensorMap& tensors) {
+  for (const SafetensorsFile::Entry& entry : file.entries()) {
+    const std::optional<std::string> name = prediction_tensor_name(entry.name);
+    if (!name) continue;
+    Tensor tensor = open_entry(file, entry, *name);
+    tensor.name = *name;
+    tensors.emplace(*name, ready_to_use(tensor, settings.architecture));
   }
 }
 

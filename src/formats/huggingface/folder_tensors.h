@@ -18,4 +18,8 @@ void arrange_folder_tensors(const ModelSettings& settings, TensorMap& tensors);
 // Leaves one copy of a head that is tied to the embedding, and insists on one that is not.
 void settle_head(bool is_tied, TensorMap& tensors);
 
+// Qwen3.5's, as layer 0 of a map of its own.
+bool has_prediction_block(const SafetensorsFile& file);
+void add_prediction_tensors(const SafetensorsFile& file, const ModelSettings& settings, TensorMap& tensors);
+
 }  // namespace tovrin

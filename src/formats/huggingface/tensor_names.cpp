@@ -96,6 +96,18 @@ std::string layer_tensor(std::string_view name, std::string_view architecture) {
 
 }  // namespace
 
+std::optional<std::string> prediction_tensor_name(std::string_view stored_name) {
+  constexpr auto kModules = std::to_array<Names>({{"fc", "nextn.eh_proj"},
+                                                  {"pre_fc_norm_embedding", "nextn.enorm"},
+                                                  {"pre_fc_norm_hidden", "nextn.hnorm"},
+                                                  {"norm", "nextn.shared_head_norm"}});
+  std::string_view name = stored_name;
+  if (!remove_prefix(name, "mtp.")) return std::nullopt;
+  const std::string tensor =
+      remove_prefix(name, "layers.0.") ? layer_tensor(name, "qwen35") : module_tensor(kModules, name);
+  return tensor.empty() ? std::nullopt : std::optional("blk.0." + tensor);
+}
+
 std::optional<std::string> gguf_tensor_name(std::string_view stored_name, std::string_view architecture) {
   std::string_view name = stored_name;
   // Multimodal checkpoints have nested the text model as both language_model.model and model.language_model.

@@ -75,11 +75,11 @@ ChatMessage parse_message(const Json& source, const std::string& path) {
     fail("{}: \"content\" is missing", path);
   }
   Json copy = source;
-  if (Json* calls = find_member(copy, "tool_calls")) {
+  if (Json* calls = find_member(copy, "tool_calls"); calls != nullptr && *calls != Json::array()) {
     require(*calls, Kind::array, path + ".tool_calls");
     for (size_t i = 0; i < calls->size(); ++i) decode_tool_call((*calls)[i], fmt::format("{}.tool_calls[{}]", path, i));
   } else {
-    copy.erase("tool_calls");  // Clients send null for none, and templates ask only whether the key is there.
+    copy.erase("tool_calls");  // Clients send null or [] for none, and templates ask only whether the key is there.
   }
   message.original = std::make_shared<const Json>(std::move(copy));
   return message;

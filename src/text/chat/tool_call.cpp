@@ -29,13 +29,21 @@ std::optional<ToolCall> checked_call(std::string_view name, const Json& argument
   return ToolCall{std::string(name), arguments.dump(-1, ' ', false, Json::error_handler_t::replace)};
 }
 
-bool allows_type(const Json* schema, const Json& type) {
+// Follows a reference to one of the definitions of `root`, as pydantic writes them, but none from there.
+bool allows_type(const Json* root, const Json* schema, const Json& type) {
+  if (const Json* uri = child(schema, "$ref"); uri != nullptr && uri->is_string()) {
+    const auto& path = uri->get_ref<const std::string&>();
+    const Json* definitions = child(root, path.starts_with("#/$defs/") ? "$defs" : "definitions");
+    const Json* target = child(definitions, path.substr(path.rfind('/') + 1));
+    return allows_type(nullptr, target, type);
+  }
+  if (const Json* constant = child(schema, "const")) return type == constant->type_name();
   if (const Json* stated = child(schema, "type")) {
     return *stated == type || std::find(stated->begin(), stated->end(), type) != stated->end();
   }
   for (const char* key : {"anyOf", "oneOf"}) {
     const Json* options = child(schema, key);
-    const auto allows = [&](const Json& option) { return allows_type(&option, type); };
+    const auto allows = [&](const Json& option) { return allows_type(root, &option, type); };
     if (options != nullptr && std::any_of(options->begin(), options->end(), allows)) return true;
   }
   const Json* values = child(schema, "enum");
@@ -44,10 +52,10 @@ bool allows_type(const Json* schema, const Json& type) {
 }
 
 // Templates print scalars as Python does, so models write True and None too.
-Json typed_value(std::string_view text, const Json* schema) {
+Json typed_value(std::string_view text, const Json* root, const Json* schema) {
   const std::string_view word = without_trailing_spaces(without_leading_spaces(text));
   const bool is_null = word == "null" || word == "None";
-  if (allows_type(schema, "string") && !(is_null && allows_type(schema, "null"))) return text;
+  if (allows_type(root, schema, "string") && !(is_null && allows_type(root, schema, "null"))) return text;
   if (is_null) return nullptr;
   if (word == "True" || word == "False") return word == "True";
   return json_if_valid(word).value_or(Json(text));
@@ -78,7 +86,22 @@ std::optional<std::string_view> take_value(std::string_view& text) {
   return std::nullopt;
 }
 
+// Whether it runs on into another of the tool's parameters, or into the next call.
+bool has_lost_its_end(std::string_view value, const Json* schemas) {
+  constexpr std::string_view kNext = "\n<parameter=";
+  for (size_t at = value.find(kNext); at != std::string_view::npos; at = value.find(kNext, at + 1)) {
+    std::string_view tag = value.substr(at, 256);
+    const std::optional<std::string> name = take_tag(tag, kNext.substr(1));
+    if (name && child(schemas, *name) != nullptr) return true;
+  }
+  return value.find("\n</function>\n</tool_call>") != std::string_view::npos;
+}
+
 }  // namespace
+
+bool is_text_parameter(const Json& parameters, const std::string& name) {
+  return allows_type(&parameters, child(child(&parameters, "properties"), name), "string");
+}
 
 std::string_view without_leading_spaces(std::string_view text) {
   return text.substr(std::min(text.find_first_not_of(kReplySpaces), text.size()));
@@ -120,12 +143,13 @@ std::optional<ToolCall> read_named_call(std::string_view name, std::string_view 
 std::optional<ToolCall> read_xml_call(std::string_view text, const Json& tools) {
   const std::optional<std::string> name = take_tag(text, "<function=");
   if (!name) return std::nullopt;
-  const Json* schemas = child(child(find_tool(tools, *name), "parameters"), "properties");
+  const Json* root = child(find_tool(tools, *name), "parameters");
+  const Json* schemas = child(root, "properties");
   Json arguments = Json::object();
   while (const std::optional<std::string> key = take_tag(text, "<parameter=")) {
     const std::optional<std::string_view> value = take_value(text);
-    if (!value) return std::nullopt;
-    arguments[*key] = typed_value(*value, child(schemas, *key));
+    if (!value || has_lost_its_end(*value, schemas) || arguments.size() == kMaxJsonKeys) return std::nullopt;
+    arguments[*key] = typed_value(*value, root, child(schemas, *key));
   }
   // Read again, since the values are now one level deeper than was checked.
   const std::optional<ToolCall> call = text == "</function>" ? checked_call(*name, arguments) : std::nullopt;

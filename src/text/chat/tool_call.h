@@ -1,6 +1,7 @@
 // Reads the whole text of one tool call. Anything that is not a call gives none.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -31,6 +32,12 @@ std::optional<ToolCall> read_named_call(std::string_view name, std::string_view 
 
 // <function=f><parameter=a>1</parameter></function>. Values are not quoted, so their types come from `tools`.
 std::optional<ToolCall> read_xml_call(std::string_view text, const Json& tools);
+
+// Whether such a value is taken as it stands, rather than read as JSON. `parameters` is the tool's schema.
+bool is_text_parameter(const Json& parameters, const std::string& name);
+
+// A value that has none of these is always read back as it was written.
+inline constexpr auto kXmlValueEnds = std::to_array<std::string_view>({"</parameter>", "<parameter=", "</tool_call>"});
 
 std::string_view without_leading_spaces(std::string_view text);
 std::string_view without_trailing_spaces(std::string_view text);

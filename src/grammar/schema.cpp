@@ -1,0 +1,345 @@
+#include "grammar/schema.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <set>
+
+#include "base/error.h"
+#include "base/string_utils.h"
+#include "grammar/rules.h"
+
+namespace tovrin::grammar {
+namespace {
+
+constexpr size_t kMaxParts = 64;  // that one value must match, with the references that lead to them
+constexpr uint64_t kMaxLeastCount = 1 << 20;
+
+constexpr auto kTypeNames =
+    std::to_array<std::string_view>({"object", "array", "string", "number", "integer", "boolean", "null"});
+
+bool is_schema(const Json& value) { return value.is_object() || value.is_boolean(); }
+bool is_whole(const Json& value) { return value.is_number() && std::trunc(value.get<double>()) == value.get<double>(); }
+bool is_type_name(const Json& value) {
+  return value.is_string() && std::ranges::count(kTypeNames, value.get_ref<const std::string&>()) > 0;
+}
+template <typename Test>
+bool is_list_of(const Json& value, Test test) {
+  return value.is_array() && std::all_of(value.begin(), value.end(), test);
+}
+
+struct Shape {
+  bool (*fits)(const Json&);
+  std::string_view name;
+};
+constexpr Shape kAnything{[](const Json&) { return true; }, ""};
+constexpr Shape kText{[](const Json& value) { return value.is_string(); }, "a string"};
+constexpr Shape kNumber{[](const Json& value) { return value.is_number(); }, "a number"};
+constexpr Shape kCount{[](const Json& value) { return is_whole(value) && value >= 0; }, "a whole number from 0 up"};
+constexpr Shape kList{[](const Json& value) { return value.is_array(); }, "an array"};
+constexpr Shape kMap{[](const Json& value) { return value.is_object(); }, "an object"};
+constexpr Shape kSchema{is_schema, "a schema"};
+constexpr Shape kItems{[](const Json& value) { return is_schema(value) || value.is_array(); }, "a schema"};
+constexpr Shape kNames{[](const Json& value) { return is_list_of(value, kText.fits); }, "an array of strings"};
+constexpr Shape kTypes{[](const Json& value) { return is_type_name(value) || is_list_of(value, is_type_name); },
+                       "object, array, string, number, integer, boolean or null, or an array of them"};
+
+struct Keyword {
+  std::string_view name;
+  Shape shape;
+  std::string_view about;  // the type of the values that it constrains; empty for all
+};
+
+constexpr auto kKeywords = std::to_array<Keyword>({
+    {"$ref", kText},
+    {"allOf", kList},
+    {"anyOf", kList},
+    {"oneOf", kList},
+    {"type", kTypes},
+    {"enum", kList},
+    {"const", kAnything},
+    {"properties", kMap, "object"},
+    {"required", kNames, "object"},
+    {"additionalProperties", kSchema, "object"},
+    {"propertyNames", kSchema, "object"},
+    {"minProperties", kCount, "object"},
+    {"maxProperties", kCount, "object"},
+    {"items", kItems, "array"},
+    {"prefixItems", kList, "array"},
+    {"additionalItems", kSchema, "array"},
+    {"minItems", kCount, "array"},
+    {"maxItems", kCount, "array"},
+    {"pattern", kText, "string"},
+    {"format", kText},
+    {"minLength", kCount, "string"},
+    {"maxLength", kCount, "string"},
+    {"minimum", kNumber, "number"},
+    {"maximum", kNumber, "number"},
+    {"exclusiveMinimum", kNumber, "number"},
+    {"exclusiveMaximum", kNumber, "number"},
+    {"multipleOf", kNumber, "number"},
+});
+
+// These say nothing of what is valid. The last row is OpenAPI's and Gemini's.
+constexpr auto kAnnotations = std::to_array<std::string_view>({
+    "$schema",          "$id",           "$comment",    "$defs",
+    "definitions",      "title",         "description", "default",
+    "examples",  //
+    "deprecated",       "readOnly",      "writeOnly",   "contentEncoding",
+    "contentMediaType", "contentSchema",                                     //
+    "discriminator",    "example",       "nullable",    "propertyOrdering",  //
+});
+
+// Null for an annotation.
+const Keyword* checked_keyword(const Subschema& part, const std::string& name, const Json& value) {
+  if (std::ranges::count(kAnnotations, name) > 0 || name.starts_with("x-")) return nullptr;
+  if (name == "uniqueItems" && value == false) return nullptr;
+  const auto keyword =
+      std::ranges::find_if(kKeywords, [&](const Keyword& known) { return equal_ignoring_case(known.name, name); });
+  if (keyword == kKeywords.end()) part.refuse(fmt::format("the keyword \"{:.64}\" is not supported", name));
+  if (keyword->name != name) part.refuse(fmt::format("the keyword \"{}\" is spelt \"{}\"", name, keyword->name));
+  if (!keyword->shape.fits(value)) part.at(name).refuse(fmt::format("expected {}", keyword->shape.name));
+  return &*keyword;
+}
+
+// A JSON pointer in a URI's fragment. Nothing else is ever fetched or opened.
+Subschema resolve(const Json& document, const Subschema& reference) {
+  const auto& uri = reference.json->get_ref<const std::string&>();
+  if (uri != "#" && !uri.starts_with("#/")) reference.refuse("only references that start with #/ are supported");
+  try {
+    return {&document.at(Json::json_pointer(uri.substr(1))), uri};
+  } catch (const Json::exception&) {
+    reference.refuse(fmt::format("there is nothing at {:.200}", uri));
+  }
+}
+
+std::string_view type_of(const Json& value) { return is_whole(value) ? "integer" : value.type_name(); }
+
+bool lists(const Json& list, const Json& value) { return std::find(list.begin(), list.end(), value) != list.end(); }
+
+// The keywords that hold a part's tuple, and the items after it.
+std::pair<const char*, const char*> item_keywords(const Json& part) {
+  const auto items = part.find("items");
+  const bool is_old = items != part.end() && items->is_array();
+  return is_old ? std::pair("items", "additionalItems") : std::pair("prefixItems", "items");
+}
+
+}  // namespace
+
+Subschema Subschema::at(const std::string& key) const { return {&json->at(key), fmt::format("{}/{:.64}", path, key)}; }
+Subschema Subschema::at(size_t index) const { return {&json->at(index), fmt::format("{}/{}", path, index)}; }
+void Subschema::refuse(std::string_view reason) const { fail("{}, at {}", reason, path); }
+
+Schema::Schema(const Json& document, const Conjunction& parts) : document_(&document) {
+  if (!parts.empty()) place_ = parts.front();
+  for (const Subschema& part : parts) gather(part);
+}
+
+void Schema::gather(const Subschema& part) {
+  if (!is_schema(*part.json)) part.refuse("expected a schema");
+  if (++followed_ > kMaxParts)
+    part.refuse(fmt::format("$ref and allOf go in a circle, or join over {} schemas", kMaxParts));
+  if (*part.json == false) is_impossible_ = true;
+  if (!part.json->is_object() || std::ranges::count(parts_, part.json, &Subschema::json) > 0) return;
+  bool constrains = false;
+  for (const auto& [name, value] : part.json->items()) {
+    if (checked_keyword(part, name, value) != nullptr && name != "$ref" && name != "allOf") constrains = true;
+  }
+  if (constrains) parts_.push_back(part);
+  if (part.json->contains("$ref")) gather(resolve(*document_, part.at("$ref")));
+  if (part.json->contains("allOf")) {
+    const Subschema list = part.at("allOf");
+    for (size_t i = 0; i < list.json->size(); ++i) gather(list.at(i));
+  }
+}
+
+std::string Schema::identity() const {
+  std::string text = is_impossible_ ? "!" : "";
+  for (const Subschema& part : parts_) text += fmt::format("{} ", fmt::ptr(part.json));
+  for (const Json* list : chosen_) text += fmt::format("{}/", fmt::ptr(list));
+  return text;
+}
+
+Conjunction Schema::all(const std::string& keyword) const {
+  Conjunction values;
+  for (const Subschema& part : parts_) {
+    if (part.json->contains(keyword)) values.push_back(part.at(keyword));
+  }
+  return values;
+}
+
+std::optional<Subschema> Schema::single(const std::string& keyword) const {
+  const Conjunction values = all(keyword);
+  for (const Subschema& value : values) {
+    if (*value.json != *values[0].json) value.refuse(fmt::format("allOf with two of \"{}\" is not supported", keyword));
+  }
+  return values.empty() ? std::nullopt : std::optional(values[0]);
+}
+
+uint64_t Schema::least(const std::string& keyword) const {
+  uint64_t count = 0;
+  for (const Subschema& bound : all(keyword)) {
+    if (*bound.json > kMaxLeastCount) bound.refuse(fmt::format("expected at most {}", kMaxLeastCount));
+    count = std::max(count, bound.json->get<uint64_t>());
+  }
+  return count;
+}
+
+uint64_t Schema::most(const std::string& keyword) const {
+  uint64_t count = kUnbounded;
+  for (const Subschema& bound : all(keyword)) {
+    if (*bound.json <= INT32_MAX) count = std::min(count, bound.json->get<uint64_t>());
+  }
+  return count;
+}
+
+std::optional<Schema::Choice> Schema::choice() const {
+  for (const std::string keyword : {"anyOf", "oneOf"}) {
+    for (const Subschema& list : all(keyword)) {
+      if (std::ranges::count(chosen_, list.json) > 0) continue;
+      Choice choice{list, keyword == "oneOf"};
+      for (size_t i = 0; i < list.json->size(); ++i) {
+        Schema& option = choice.options.emplace_back(*this);
+        option.place_ = list.at(i);
+        option.chosen_.push_back(list.json);
+        option.gather(option.place_);
+      }
+      return choice;
+    }
+  }
+  return std::nullopt;
+}
+
+bool Schema::allows_type(std::string_view type) const {
+  return std::ranges::all_of(all("type"), [&](const Subschema& stated) {
+    return lists(*stated.json, type) || (type == "integer" && lists(*stated.json, "number"));
+  });
+}
+
+std::vector<std::string> Schema::types() const {
+  const bool is_stated = !all("type").empty();
+  std::vector<std::string> types;
+  for (const std::string_view type : kTypeNames) {
+    const auto is_about_it = [&](const Keyword& keyword) {
+      return keyword.about == type && !all(std::string(keyword.name)).empty();
+    };
+    if (type == "integer" && allows_type("number")) continue;
+    if (is_stated ? allows_type(type) : std::ranges::any_of(kKeywords, is_about_it)) types.emplace_back(type);
+  }
+  return types;
+}
+
+std::optional<std::vector<Json>> Schema::values() const {
+  const Conjunction constants = all("const");
+  const Conjunction enums = all("enum");
+  if (constants.empty() && enums.empty()) return std::nullopt;
+  std::vector<Json> values =
+      constants.empty() ? enums[0].json->get<std::vector<Json>>() : std::vector(1, *constants[0].json);
+  for (const Subschema& constant : constants) {
+    std::erase_if(values, [&](const Json& value) { return value != *constant.json; });
+  }
+  for (const Subschema& list : std::span(enums).subspan(constants.empty() ? 1 : 0)) {
+    const std::set<Json> listed(list.json->begin(), list.json->end());
+    std::erase_if(values, [&](const Json& value) { return !listed.contains(value); });
+  }
+  std::erase_if(values, [&](const Json& value) { return !allows_type(type_of(value)); });
+  return values;
+}
+
+void Schema::refuse_keywords_about(const std::vector<Json>& values, std::string_view reason) const {
+  for (const Keyword& keyword : kKeywords) {
+    const Conjunction found = all(std::string(keyword.name));
+    const auto is_subject = [&](const Json& value) { return keyword.about == value.type_name(); };
+    if (!found.empty() && std::ranges::any_of(values, is_subject)) {
+      refuse(fmt::format("the keyword \"{}\" is not supported {}", keyword.name, reason));
+    }
+  }
+}
+
+std::vector<std::string> Schema::property_names() const {
+  std::vector<std::string> names;
+  std::set<std::string> seen;
+  const auto add = [&](const std::string& name) {
+    if (seen.insert(name).second) names.push_back(name);
+    if (names.size() > kMaxJsonKeys) refuse(fmt::format("an object can have {} properties at most", kMaxJsonKeys));
+  };
+  for (const Subschema& properties : all("properties")) {
+    for (const auto& property : properties.json->items()) add(property.key());
+  }
+  for (const Subschema& required : all("required")) {
+    for (const Json& name : *required.json) add(name.get<std::string>());
+  }
+  return names;
+}
+
+bool Schema::is_required(const std::string& name) const {
+  const Json wanted = name;
+  return std::ranges::any_of(all("required"), [&](const Subschema& names) { return lists(*names.json, wanted); });
+}
+
+Schema Schema::property(const std::string& name) const {
+  Conjunction parts;
+  for (const Subschema& part : parts_) {
+    if (part.json->contains("properties") && part.json->at("properties").contains(name)) {
+      parts.push_back(part.at("properties").at(name));
+    } else if (part.json->contains("additionalProperties")) {
+      parts.push_back(part.at("additionalProperties"));
+    }
+  }
+  return with(parts);
+}
+
+bool Schema::has_other_properties() const {
+  return all("additionalProperties").empty() ? all("properties").empty() : !other_properties().is_impossible();
+}
+
+size_t Schema::tuple_size() const {
+  size_t size = 0;
+  for (const Subschema& part : parts_) {
+    const auto tuple = part.json->find(item_keywords(*part.json).first);
+    if (tuple != part.json->end()) size = std::max(size, tuple->size());
+  }
+  return size;
+}
+
+Schema Schema::item(size_t index) const {
+  Conjunction parts;
+  for (const Subschema& part : parts_) {
+    const auto [tuple, rest] = item_keywords(*part.json);
+    if (part.json->contains(tuple) && index < part.json->at(tuple).size()) {
+      parts.push_back(part.at(tuple).at(index));
+    } else if (part.json->contains(rest)) {
+      parts.push_back(part.at(rest));
+    }
+  }
+  return with(parts);
+}
+
+// Looks at types and values, and at those of an object's own properties, which is where unions keep their tags.
+bool excludes(const Schema& a, const Schema& b) {
+  const auto differ = [](const Schema& written, const Schema& other) {
+    if (written.is_impossible() || other.is_impossible()) return true;
+    if (const std::optional<std::vector<Json>> values = written.values()) {
+      const std::optional<std::vector<Json>> others = other.values();
+      const std::set<Json> listed = others ? std::set<Json>(others->begin(), others->end()) : std::set<Json>();
+      return std::ranges::none_of(*values, [&](const Json& value) {
+        return others ? listed.contains(value) : other.allows_type(type_of(value));
+      });
+    }
+    return std::ranges::none_of(kTypeNames,
+                                [&](auto type) { return written.allows_type(type) && other.allows_type(type); });
+  };
+  if (differ(a, b)) return true;
+  if (a.choice() || a.values() || a.types() != std::vector<std::string>{"object"}) return false;
+
+  const std::vector<std::string> names = a.property_names();
+  const auto tells_apart = [&](const std::string& name) {
+    return a.is_required(name) && differ(a.property(name), b.property(name));
+  };
+  const auto is_missed = [&](const std::string& name) {
+    return b.is_required(name) && !a.has_other_properties() && std::ranges::count(names, name) == 0;
+  };
+  return std::ranges::any_of(names, tells_apart) || std::ranges::any_of(b.property_names(), is_missed);
+}
+
+}  // namespace tovrin::grammar

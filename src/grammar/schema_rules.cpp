@@ -1,0 +1,264 @@
+#include "grammar/schema_rules.h"
+
+#include <algorithm>
+#include <map>
+#include <span>
+
+#include "base/error.h"
+#include "grammar/scalar_rules.h"
+#include "grammar/schema.h"
+#include "text/chat/tool_call.h"
+#include "text/tokenizer/unicode.h"
+
+namespace tovrin::grammar {
+namespace {
+
+constexpr size_t kMaxSchemas = 20'000;  // with each reference counted once
+constexpr size_t kMaxSchemaDepth = 200;
+constexpr size_t kMaxExclusiveOptions = 256;
+
+struct Member {
+  std::string expression;
+  bool is_required = false;
+};
+
+class Translator {
+ public:
+  explicit Translator(Rules& rules) : rules_(rules) {}
+
+  std::string value(const Schema& schema) {
+    const auto [entry, is_new] = names_.try_emplace(schema.identity());
+    if (!is_new) return entry->second;
+    if (names_.size() > kMaxSchemas) schema.refuse(fmt::format("there are over {} schemas", kMaxSchemas));
+    if (++depth_ > kMaxSchemaDepth) schema.refuse(fmt::format("schemas are nested over {} deep", kMaxSchemaDepth));
+    const std::string name = entry->second = rules_.reserve();
+    rules_.define(name, body(schema));
+    --depth_;
+    return name;
+  }
+
+  std::string object(const Schema& schema) {
+    const auto member = [&](const std::string& key, const Schema& property) {
+      return fmt::format(R"({} ":" " "? {})", key, value(property));
+    };
+    const std::vector<std::string> names = schema.property_names();
+    const std::vector<Member> members = declared(schema, names, [&](const std::string& name, const Schema& property) {
+      return member(literal(Json(name).dump()), property);
+    });
+    const std::string other =
+        schema.has_other_properties() ? member(other_key(schema, names), schema.other_properties()) : "";
+    const std::string list = member_list(schema, members, other, R"("," to_key)");
+    if (list.empty()) return R"("{}")";
+    const bool may_be_empty = std::ranges::none_of(members, &Member::is_required) && schema.least("minProperties") == 0;
+    return fmt::format(R"("{{" to_key ({} to_key){} "}}")", list, may_be_empty ? "?" : "");
+  }
+
+  // Only declared properties can be written, since the reader takes each value's type from its declaration.
+  std::string tags(const Schema& schema, const Json& document) {
+    if (schema.choice() || schema.values()) schema.refuse("this model's calls need parameters that are a plain object");
+    const std::vector<Member> members =
+        declared(schema, schema.property_names(), [&](const std::string& name, const Schema& property) {
+          if (name.find('>') != std::string::npos) property.refuse("this model's calls cannot have \">\" in a name");
+          return fmt::format("{} {} {}", literal(fmt::format("<parameter={}>\n", name)),
+                             is_text_parameter(document, name) ? bare_text(property) : value(property),
+                             literal("\n</parameter>\n"));
+        });
+    const std::string list = member_list(schema, members, "", "");
+    const bool may_be_empty = std::ranges::none_of(members, &Member::is_required);
+    return list.empty() ? "\"\"" : fmt::format("({}){}", list, may_be_empty ? "?" : "");
+  }
+
+ private:
+  std::string body(const Schema& schema) {
+    if (schema.is_impossible()) schema.refuse("no value can match");
+    std::vector<std::string> options;
+    if (const std::optional<Schema::Choice> choice = schema.choice()) {
+      for (const Schema& option : possible_options(*choice)) options.push_back(value(option));
+    } else if (const std::optional<std::vector<Json>> values = listed_values(schema)) {
+      for (const Json& listed : *values) options.push_back(literal(listed.dump()));
+    } else {
+      for (const std::string& type : schema.types()) options.push_back(typed(schema, type));
+      if (options.empty() && schema.allows_type("null")) return "json_value";
+    }
+    if (options.empty()) schema.refuse("no value can match");
+    return any_of(options);
+  }
+
+  std::string typed(const Schema& schema, const std::string& type) {
+    if (type == "object") return object(schema);
+    if (type == "array") return array(schema);
+    if (type == "string") return string_rule(rules_, schema);
+    if (type == "number") return number_rule(rules_, schema);
+    if (type == "integer") return integer_rule(rules_, schema);
+    return type == "boolean" ? R"("true" | "false")" : R"("null")";
+  }
+
+  // Strings as they are, and null.
+  std::string bare_text(const Schema& schema) {
+    std::vector<std::string> options;
+    if (const std::optional<Schema::Choice> choice = schema.choice()) {
+      for (const Schema& option : possible_options(*choice)) {
+        if (option.allows_type("string") || option.allows_type("null")) options.push_back(bare_text(option));
+      }
+    } else if (const std::optional<std::vector<Json>> values = listed_values(schema)) {
+      for (const Json& listed : *values) {
+        if (listed.is_string()) options.push_back(literal(listed.get<std::string>()));
+        if (listed.is_null()) options.emplace_back(R"("null")");
+      }
+    } else {
+      options.push_back(schema.allows_type("string") ? bare_string_rule(rules_, schema, kXmlValueEnds) : R"("null")");
+    }
+    if (options.empty()) schema.refuse("this model's calls cannot mix text with other values in this way");
+    return rules_.add(any_of(options));
+  }
+
+  static std::optional<std::vector<Json>> listed_values(const Schema& schema) {
+    std::optional<std::vector<Json>> values = schema.values();
+    if (values) schema.refuse_keywords_about(*values, "beside enum or const");
+    return values;
+  }
+
+  static std::vector<Schema> possible_options(const Schema::Choice& choice) {
+    std::vector<Schema> options = choice.options;
+    std::erase_if(options, [](const Schema& option) {
+      const std::optional<std::vector<Json>> values = option.values();
+      return option.is_impossible() ||
+             (values ? values->empty() : option.types().empty() && !option.allows_type("null"));
+    });
+    if (!choice.is_exclusive) return options;
+    if (options.size() > kMaxExclusiveOptions) {
+      choice.place.refuse(fmt::format("oneOf can have {} options at most", kMaxExclusiveOptions));
+    }
+    for (const Schema& a : options) {
+      for (const Schema& b : options) {
+        if (&a == &b || excludes(a, b)) continue;
+        choice.place.refuse(
+            "oneOf is supported only if types, constants or required properties tell its options apart. "
+            "Use anyOf");
+      }
+    }
+    return options;
+  }
+
+  template <typename Write>
+  static std::vector<Member> declared(const Schema& schema, const std::vector<std::string>& names, Write write) {
+    const Schema keys = schema.with(schema.all("propertyNames"));
+    if (!names.empty() && keys.identity() != schema.with({}).identity()) {
+      keys.refuse("propertyNames beside properties is not supported");
+    }
+    std::vector<Member> members;
+    for (const std::string& name : names) {
+      const Schema property = schema.property(name);
+      const bool is_required = schema.is_required(name);
+      if (is_required || !property.is_impossible()) members.push_back({write(name, property), is_required});
+    }
+    return members;
+  }
+
+  // At least one of the members, in order, and then any number of `other`. Empty if there can be none.
+  std::string member_list(const Schema& schema, std::span<const Member> members, const std::string& other,
+                          std::string_view separator) {
+    const auto required = static_cast<uint64_t>(std::ranges::count_if(members, &Member::is_required));
+    const uint64_t most = schema.most("maxProperties");
+    const bool can_have_one = !separator.empty() && (!members.empty() || !other.empty());
+    if (schema.least("minProperties") > std::max<uint64_t>(required, can_have_one ? 1 : 0)) {
+      schema.refuse("minProperties is supported only up to 1, or up to the number of required properties");
+    }
+    if (most < members.size() || schema.least("minProperties") > most) {
+      schema.refuse("maxProperties is supported only from the number of declared properties up");
+    }
+    const uint64_t most_others = other.empty() ? 0 : most == kUnbounded ? most : most - members.size();
+    const auto others = [&](uint64_t count) { return repeated(fmt::format("{} {}", separator, other), 0, count); };
+
+    // From the last member back: the list that starts at a member or, if that is optional, after it.
+    std::string start =
+        most_others == 0 ? "" : rules_.add(other + " " + others(most_others - (most == kUnbounded ? 0 : 1)));
+    bool may_end = true;
+    for (auto member = members.rbegin(); member != members.rend(); ++member) {
+      const std::string rest = start.empty() ? "" : fmt::format("({} {}){}", separator, start, may_end ? "?" : "");
+      const bool may_skip = !member->is_required && !start.empty();
+      start = rules_.add(fmt::format("{} {}{}", member->expression, rest, may_skip ? " | " + start : ""));
+      may_end = may_end && !member->is_required;
+    }
+    return start;
+  }
+
+  std::string other_key(const Schema& schema, std::vector<std::string> names) {
+    if (names.empty()) return bare_key(schema.with(schema.all("propertyNames")));
+    for (std::string& name : names) name = Json(name).dump().substr(1);
+    std::ranges::sort(names);
+    return R"("\"" )" + key_other_than(names, 0);
+  }
+
+  std::string bare_key(const Schema& keys) {
+    const std::optional<std::vector<Json>> values = keys.values();
+    if (keys.choice() || !keys.allows_type("string") || (values && !std::ranges::all_of(*values, &Json::is_string))) {
+      keys.refuse("propertyNames must describe one kind of string");
+    }
+    return values || keys.is_impossible() ? value(keys) : string_rule(rules_, keys);
+  }
+
+  // The end of a key that is none of `names`, which are sorted, have their closing quotes, and agree on their first
+  // `done` bytes. It parts from them at a character that needs no escape.
+  std::string key_other_than(std::span<const std::string> names, size_t done) {
+    if (done > kMaxSchemaDepth) fail("additionalProperties needs names of at most {} bytes beside it", kMaxSchemaDepth);
+    std::vector<std::string> options;
+    std::string taken;
+    bool may_end = true;
+    while (!names.empty()) {
+      const std::string_view next = first_character(std::string_view(names[0]).substr(done)).bytes;
+      const auto count = static_cast<size_t>(std::ranges::count_if(
+          names, [&](const std::string& name) { return name.compare(done, next.size(), next) == 0; }));
+      if (next == "\"") may_end = false;
+      if (next != "\"" && next != "\\") {
+        taken += next.size() > 1 ? std::string(next) : fmt::format("\\u{:04x}", static_cast<int>(next[0]));
+        options.push_back(literal(next) + " " + key_other_than(names.first(count), done + next.size()));
+      }
+      names = names.subspan(count);
+    }
+    options.push_back(fmt::format(R"([^"\\\u0000-\u001f{}] json_string_end)", taken));
+    if (may_end) options.emplace_back(R"("\"")");
+    return rules_.add_wordy(any_of(options));
+  }
+
+  std::string array(const Schema& schema) {
+    const uint64_t least = schema.least("minItems");
+    uint64_t most = schema.most("maxItems");
+    const size_t tuple_size = schema.tuple_size();
+    std::vector<std::string> items;  // of the tuple, and then one for the rest
+    while (items.size() <= tuple_size && items.size() < most) {
+      const Schema item = schema.item(items.size());
+      item.is_impossible() ? void(most = items.size()) : items.push_back(value(item));
+    }
+    if (least > most) schema.refuse("no array can have so many items as minItems asks for");
+    if (most == 0) return R"("[]")";
+
+    // From the last back: what follows each item.
+    const size_t listed = std::max<size_t>(std::min(tuple_size, items.size()), 1);
+    std::string rest = repeated(R"("," to_item )" + items.back(), std::max<uint64_t>(least, listed) - listed,
+                                most == kUnbounded ? most : most - listed);
+    for (size_t i = listed - 1; i > 0; --i) {
+      rest = rules_.add(fmt::format(R"(("," to_item {} {}){})", items[i], rest, i < least ? "" : "?"));
+    }
+    return fmt::format(R"("[" to_item ({} {} to_item){} "]")", items[0], rest, least > 0 ? "" : "?");
+  }
+
+  Rules& rules_;
+  std::map<std::string, std::string> names_;  // of rules, by their schemas' identities
+  size_t depth_ = 0;
+};
+
+}  // namespace
+
+std::string value_rule(Rules& rules, const Json& schema) { return Translator(rules).value({schema, {{&schema}}}); }
+
+std::string json_arguments_rule(Rules& rules, const Json& schema) {
+  const Json object = {{"type", "object"}};
+  return Translator(rules).value({schema, {{&schema}, {&object}}});
+}
+
+std::string xml_arguments_rule(Rules& rules, const Json& schema) {
+  return Translator(rules).tags({schema, {{&schema}}}, schema);
+}
+
+}  // namespace tovrin::grammar
