@@ -62,7 +62,9 @@ endif()
 # and unrolling, so they are optimised in every build type. Source flags come last on the command line, so they win.
 file(GLOB isa_sources CONFIGURE_DEPENDS backends/cpu/isa/*.cpp)
 set_property(SOURCE ${isa_sources} APPEND PROPERTY COMPILE_OPTIONS $<IF:$<CONFIG:Release>,-O3,-O2>)
-if(TOVRIN_SANITIZE)
+if(TOVRIN_SANITIZE AND NOT TOVRIN_SANITIZE_KERNELS)
+  set_property(SOURCE ${isa_sources} APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=all -g0 -U_GLIBCXX_ASSERTIONS)
+elseif(TOVRIN_SANITIZE)
   set_property(SOURCE ${isa_sources} APPEND PROPERTY COMPILE_OPTIONS -O1 -DTOVRIN_SANITIZED
                $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)  # It cannot follow loops that stay rolled.
 endif()

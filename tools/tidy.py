@@ -2,6 +2,8 @@
 
 A pass is an empty file, named by a hash of the source, the project's headers that it reaches, its compile command,
 the settings and clang-tidy's version. Paths count relative to the root, so clones share their passes.
+
+Most of the time goes into headers, so the files of a folder are first tried as one unit, as they are compiled.
 """
 
 import argparse
@@ -65,23 +67,36 @@ def main() -> int:
     flags = ["-Wno-unknown-warning-option", *system_include_flags(shlex.split(database[0]["command"])[0])]
     options.passes.mkdir(parents=True, exist_ok=True)
 
-    def check(source: Path) -> str:
+    results = []
+    records: dict[Path, Path] = {}
+    groups: dict[tuple[Path, str], list[Path]] = {}
+    for source in map(Path.resolve, options.sources):
         if source not in commands:
             print(f"{source}: no target builds this file", flush=True)
-            return "failed"
-        record = options.passes / fingerprint(source, commands[source], root, version)
-        if record.exists():
-            return "unchanged"
-        command = [options.program, "--quiet", "-p", options.build, *(f"--extra-arg={flag}" for flag in flags), source]
+            results.append("failed")
+            continue
+        records[source] = options.passes / fingerprint(source, commands[source], root, version)
+        if records[source].exists():
+            results.append("unchanged")
+        else:
+            target = re.sub(r" -c .*|(?<=\.dir)/.*", "", commands[source])
+            groups.setdefault((source.parent, target), []).append(source)
+
+    def check(sources: list[Path]) -> list[str]:
+        extras = [f"--extra-arg={flag}" for flag in [*flags, *(f"-include{source}" for source in sources[1:])]]
+        command = [options.program, "--quiet", "-p", options.build, *extras, sources[0]]
         result = subprocess.run(command, capture_output=True, text=True, errors="replace")
-        if result.returncode != 0:
-            print(result.stdout + result.stderr, flush=True)
-            return "failed"
-        record.touch()
-        return "passed"
+        if result.returncode == 0:
+            for source in sources:
+                records[source].touch()
+            return ["passed"] * len(sources)
+        if len(sources) > 1:
+            return [verdict for source in sources for verdict in check([source])]
+        print(result.stdout + result.stderr, flush=True)
+        return ["failed"]
 
     with ThreadPoolExecutor(options.jobs) as pool:
-        results = list(pool.map(check, (source.resolve() for source in options.sources)))
+        results += [verdict for verdicts in pool.map(check, groups.values()) for verdict in verdicts]
     print(", ".join(f"{results.count(result)} {result}" for result in ("unchanged", "passed", "failed")))
     return int("failed" in results)
 

@@ -64,10 +64,10 @@ class PatternParser {
 
   std::optional<uint32_t> take_number(int base, size_t most_digits) {
     uint32_t value = 0;
-    const auto [end, error] =
-        std::from_chars(rest_.data(), rest_.data() + std::min(rest_.size(), most_digits), value, base);
+    const std::string_view digits = rest_.substr(0, most_digits);
+    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value, base);
     if (error != std::errc()) return std::nullopt;
-    rest_.remove_prefix(static_cast<size_t>(end - rest_.data()));
+    rest_.remove_prefix(static_cast<size_t>(end - digits.data()));
     return value;
   }
 

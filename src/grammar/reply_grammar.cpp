@@ -77,7 +77,7 @@ std::string answer_rule(Rules& rules, const ReplyRules& reply) {
   if (reply.tools.empty()) return any_of(options);
 
   const std::string_view mark = parts_of(reply.format.calls).mark;
-  const std::string calls = fmt::format("{} {}", literal(mark), calls_rule(rules, reply));
+  std::string calls = fmt::format("{} {}", literal(mark), calls_rule(rules, reply));
   if (reply.must_call) return calls;
   if (reply.schema != nullptr) return any_of({options[0], calls});
   // Llama 3 has no mark but a brace at the start.

@@ -55,8 +55,8 @@ Range range_of(const Schema& schema) {
 
 // A rule for each remainder that the digits so far can leave.
 std::string positive_multiples(Rules& rules, int64_t divisor) {
-  std::vector<std::string> names;
-  for (int64_t i = 0; i < divisor; ++i) names.push_back(rules.reserve());
+  std::vector<std::string> names(static_cast<size_t>(divisor));
+  for (std::string& name : names) name = rules.reserve();
   const auto next_digit = [&](int64_t remainder, int64_t first) {
     std::vector<std::string> options;
     for (int64_t digit = first; digit < 10; ++digit) {
@@ -99,9 +99,9 @@ std::string multiples(Rules& rules, const Subschema& stated, int64_t first, int6
 std::optional<std::string> regex_of_format(const Json& name) {
   const std::string leap_year = "([1-9][0-9](0[48]|[2468][048]|[13579][26])|([2468][048]|[13579][26])00)";
   const std::string day = "(0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31";
-  const std::string date = fmt::format("([1-9][0-9]{{3}}-({})|{}-02-29)", day, leap_year);
+  std::string date = fmt::format("([1-9][0-9]{{3}}-({})|{}-02-29)", day, leap_year);
   const std::string hours = "([01][0-9]|2[0-3]):[0-5][0-9]";
-  const std::string time = fmt::format("{0}:[0-5][0-9](\\.[0-9]{{1,6}})?(Z|[-+]{0})", hours);
+  std::string time = fmt::format("{0}:[0-5][0-9](\\.[0-9]{{1,6}})?(Z|[-+]{0})", hours);
   const std::string label = "[a-z0-9]+(-[a-z0-9]+)*";
   const std::string byte = "(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])";
   const std::string hex = "[0-9a-fA-F]";

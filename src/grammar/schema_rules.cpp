@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <span>
 
 #include "base/error.h"
@@ -174,11 +175,12 @@ class Translator {
     std::string start =
         most_others == 0 ? "" : rules_.add(other + " " + others(most_others - (most == kUnbounded ? 0 : 1)));
     bool may_end = true;
-    for (auto member = members.rbegin(); member != members.rend(); ++member) {
+    for (const Member& member : members | std::views::reverse) {
       const std::string rest = start.empty() ? "" : fmt::format("({} {}){}", separator, start, may_end ? "?" : "");
-      const bool may_skip = !member->is_required && !start.empty();
-      start = rules_.add(fmt::format("{} {}{}", member->expression, rest, may_skip ? " | " + start : ""));
-      may_end = may_end && !member->is_required;
+      const bool may_skip = !member.is_required && !start.empty();
+      start =
+          rules_.add(fmt::format("{} {}{}{}", member.expression, rest, may_skip ? " | " : "", may_skip ? start : ""));
+      may_end = may_end && !member.is_required;
     }
     return start;
   }

@@ -45,7 +45,7 @@ SUPPORTED = {
         b={"prefixItems": [INT], "items": {"type": "null"}, "minItems": 3, "maxItems": 4},
         c={"prefixItems": [INT, TEXT, INT], "maxItems": 2},
     ),
-    "enum of a type": {"type": "string", "enum": ["a", 1, None, "ab"]},
+    "enum of a type": {"type": "string", "enum": ["b", 1, None, "c"]},
     "tree": {"$ref": "#/$defs/n", "$defs": {"n": obj(["v"], v=INT, next={"anyOf": [{"$ref": "#/$defs/n"}, INT]})}},
     "beside a reference": {"$ref": "#/$defs/a~1b", "maximum": 5, "$defs": {"a/b": INT | {"minimum": 2}}},
     "all of": {"allOf": [obj(a=INT | {"minimum": 3}), obj(a={"maximum": 4}, b=TEXT)]},

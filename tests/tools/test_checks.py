@@ -63,3 +63,17 @@ def test_tidy_remembers_only_passes_and_notices_changes(tmp_path):
     write(tmp_path / "include/inner.h", "int* other = 0;\n")
     assert "1 failed" in tidy("modernize-use-nullptr")
     assert "no target builds" in tidy("modernize-use-nullptr", "stray.cpp")
+
+
+def test_tidy_blames_the_right_file_of_a_folder(tmp_path):
+    texts = {"a.cpp": "int a;\n", "b.cpp": "int* b = 0;\n", "c.cpp": "int c;\n"}
+    for name, text in texts.items():
+        write(tmp_path / name, text)
+    entries = [{"directory": str(tmp_path), "file": str(tmp_path / n), "command": f"c++ -c {n}"} for n in texts]
+    write(tmp_path / "compile_commands.json", json.dumps(entries))
+    write(
+        tmp_path / ".clang-tidy", "Checks: '-*,modernize-use-nullptr'\nWarningsAsErrors: '*'\nHeaderFilterRegex: '.*'\n"
+    )
+    program = os.environ.get("CLANG_TIDY", "clang-tidy")
+    result = run("tidy.py", "--program", program, "--build", ".", "--passes", "passes", *texts, cwd=tmp_path)
+    assert "b.cpp:1" in result.stdout and "2 passed, 1 failed" in result.stdout

@@ -1,5 +1,6 @@
 #include "formats/huggingface/folder_tensors.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
