@@ -10,13 +10,14 @@ function(tovrin_test_program name library)
 endfunction()
 
 # One program for each folder of tests, named after the library that it tests.
-foreach(name base quant tokenizer jinja chat sampling formats hub state backends engine)
+foreach(name base quant tokenizer jinja chat sampling grammar formats hub state backends engine)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
   tovrin_test_program(${name} tovrin_${name} ${sources})
   add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
 endforeach()
 target_link_libraries(backends_test PRIVATE tovrin_plan)  # an executor needs a plan
+target_link_libraries(grammar_test PRIVATE tovrin_formats)  # for a vocabulary
 
 # The longest by far, so it runs in two halves.
 add_test(NAME backends_rest COMMAND backends_test --gtest_brief=1)

@@ -20,6 +20,7 @@ Answer::Answer(ModelStore::Lease model, const Request& request, std::unique_ptr<
   }
   GenerationSettings settings = request.settings;
   settings.grammar = make_grammar(request, prompted, *model_);
+  if (request.schema != nullptr) settings.stop_strings.clear();  // One would cut the JSON, and pass for its end.
   try {
     job_ = model_->scheduler->submit(std::move(prompted.prompt), settings);
   } catch (const QueueFull& error) {

@@ -8,10 +8,10 @@ tovrin_unpack(xgrammar
 
 file(GLOB sources ${xgrammar}/cpp/*.cc ${xgrammar}/cpp/converter_ext/*.cc ${xgrammar}/cpp/support/*.cc)
 add_library(xgrammar STATIC ${sources})
-target_include_directories(xgrammar SYSTEM PUBLIC ${xgrammar}/include ${xgrammar}/cpp ${xgrammar}/3rdparty/picojson
-                                                  ${xgrammar}/3rdparty/dlpack/include)
-target_compile_definitions(xgrammar PUBLIC XGRAMMAR_ENABLE_CPPTRACE=0 XGRAMMAR_ENABLE_INTERNAL_CHECK=0
-                                           XGRAMMAR_LOG_CUSTOMIZE=1)
+target_include_directories(xgrammar SYSTEM PUBLIC ${xgrammar}/include ${xgrammar}/3rdparty/dlpack/include)
+target_include_directories(xgrammar SYSTEM PRIVATE ${xgrammar}/cpp ${xgrammar}/3rdparty/picojson)
+target_compile_definitions(xgrammar PRIVATE XGRAMMAR_ENABLE_CPPTRACE=0 XGRAMMAR_ENABLE_INTERNAL_CHECK=0
+                                            XGRAMMAR_LOG_CUSTOMIZE=1)
 
 # It is compiled the same way in every build, so that ccache does it once. Only ThreadSanitizer must see all code.
 string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <mutex>
 #include <optional>
+#include <semaphore>
 #include <utility>
 
 #include "base/error.h"
@@ -37,6 +38,7 @@ class Grammar {
 struct GrammarCompiler::Parts {
   std::shared_ptr<const Tokenizer> tokenizer;
   std::vector<Token> stop_tokens;
+  std::counting_semaphore<> turns{4};
   std::mutex mutex;
   std::optional<xgrammar::GrammarCompiler> compiler;
   std::shared_ptr<const Utf8Masks> utf8;
@@ -50,11 +52,12 @@ GrammarCompiler::GrammarCompiler(std::shared_ptr<const Tokenizer> tokenizer, std
 
 GrammarCompiler::~GrammarCompiler() = default;
 
-// One at a time, so that requests cannot take every core from the replies that are running.
+// A few at a time: one that is slow should not hold up the rest, nor should many take every core from running replies.
 std::shared_ptr<const Grammar> GrammarCompiler::compile(const std::string& ebnf, std::string_view opening) const {
   constexpr int64_t kCacheBytes = 128 << 20;
-  const std::scoped_lock lock(parts_->mutex);
-  if (!parts_->compiler) {
+  parts_->turns.acquire();
+  const std::shared_ptr<void> turn(nullptr, [this](void* /*nothing*/) { parts_->turns.release(); });
+  if (const std::scoped_lock lock(parts_->mutex); !parts_->compiler) {
     // A token without text is never allowed. XGrammar insists on an end token, and gets one beyond the vocabulary.
     const Tokenizer& tokenizer = *parts_->tokenizer;
     const auto size = static_cast<Token>(tokenizer.size());

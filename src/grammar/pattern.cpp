@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <utility>
 
 #include "base/error.h"
 
@@ -62,21 +63,37 @@ class PatternWriter {
       if (++steps_ > kMaxPatternSteps || part.kind != Pattern::Kind::kCharacter) return write(part, rest);
       return character(part, rest);
     };
+    // Copies of a part whose length varies can be at work together, as many as a token has characters.
+    const uint64_t copies = pattern.most == kUnbounded ? pattern.least + 1 : pattern.most;
+    const double outer = std::exchange(overlap_, part.shortest() == part.longest()
+                                                     ? overlap_
+                                                     : overlap_ * static_cast<double>(std::min<uint64_t>(copies, 8)));
     std::string rest = next;
     if (pattern.most == kUnbounded) {
       rest = rules_.reserve();
       rules_.define(rest, any_of({once_then(rest), next}));
+      if (is_wide(part)) rules_.count_passes(overlap_);
     } else {
       for (uint64_t i = pattern.least; i < pattern.most; ++i) rest = add(part, any_of({once_then(rest), next}));
     }
     for (uint64_t i = 0; i < pattern.least; ++i) rest = write(part, rest);
+    overlap_ = outer;
     return rest;
   }
 
  private:
+  // More than hexadecimal digits.
+  static bool is_wide(const Pattern& pattern) {
+    size_t count = 0;
+    for (const Pattern::Range range : pattern.characters) count += range.last - range.first + 1;
+    return count > 24;
+  }
+
   std::string add(const Pattern& first, const std::string& body) {
-    const auto takes = [&](char32_t letter) { return !class_within(first, {{letter, letter}}).empty(); };
-    return takes('e') && takes('t') ? rules_.add_wordy(body) : rules_.add(body);
+    const size_t before = rules_.text().size();
+    std::string name = rules_.add(body);
+    if (rules_.text().size() > before && is_wide(first)) rules_.count_passes(overlap_);
+    return name;
   }
 
   std::string character(const Pattern& pattern, const std::string& next) {
@@ -104,13 +121,25 @@ class PatternWriter {
   Rules& rules_;
   Spelling spelling_;
   size_t steps_ = 0;
+  double overlap_ = 1;
 };
 
-}  // namespace
+// The most characters in a row after which a match cannot end. That is unbounded if something must follow a loop.
+uint64_t longest_gap(const Pattern& pattern) {
+  if (pattern.kind == Pattern::Kind::kCharacter) return 1;
+  double total = 0;
+  bool is_last = true;  // in that all the parts after it may be empty
+  for (const Pattern& part : pattern.parts | std::views::reverse) {
+    const auto gap = static_cast<double>(is_last ? longest_gap(part) : part.longest());
+    total = pattern.kind == Pattern::Kind::kChoice ? std::max(total, gap) : total + gap;
+    is_last = is_last && (pattern.kind == Pattern::Kind::kChoice || part.shortest() == 0);
+  }
+  if (pattern.least > 1)
+    total += static_cast<double>(pattern.least - 1) * static_cast<double>(pattern.parts[0].longest());
+  return saturated(total);
+}
 
-uint64_t Pattern::shortest() const { return length_of(*this, false); }
-uint64_t Pattern::longest() const { return length_of(*this, true); }
-
+// False if that takes more than bounding one repeated character.
 bool limit_length(Pattern& pattern, uint64_t least, uint64_t most) {
   if (pattern.shortest() >= least && pattern.longest() <= most) return true;
   if (pattern.kind != Pattern::Kind::kSequence) return false;
@@ -126,8 +155,39 @@ bool limit_length(Pattern& pattern, uint64_t least, uint64_t most) {
   return repeat->least <= repeat->most;
 }
 
-std::string pattern_rule(Rules& rules, const Pattern& pattern, Spelling spelling, const std::string& next) {
-  return PatternWriter(rules, spelling).write(pattern, next);
+}  // namespace
+
+uint64_t Pattern::shortest() const { return length_of(*this, false); }
+uint64_t Pattern::longest() const { return length_of(*this, true); }
+
+std::string pattern_rule(Rules& rules, Pattern pattern, uint64_t least, uint64_t most, Spelling spelling,
+                         const std::string& next) {
+  constexpr uint64_t kMostUnrolled = 32;
+  PatternWriter writer(rules, spelling);
+  if (Pattern exact = pattern;
+      (most <= kMostUnrolled || most >= pattern.longest()) && limit_length(exact, least, most)) {
+    return writer.write(exact, next);
+  }
+  const auto refuse = [] { fail("it cannot be combined with this minLength or maxLength"); };
+  if (!limit_length(pattern, least, kUnbounded)) refuse();
+
+  const bool is_one_piece = pattern.kind != Pattern::Kind::kSequence || longest_gap(pattern) <= most / 2;
+  const std::vector<Pattern> pieces = is_one_piece ? std::vector{pattern} : pattern.parts;
+  const auto is_long = [&](const Pattern& piece) { return piece.longest() > most / pieces.size(); };
+  uint64_t room = most;
+  for (const Pattern& piece : pieces) room -= is_long(piece) ? 0 : piece.longest();
+  const uint64_t share = room / std::max<size_t>(std::ranges::count_if(pieces, is_long), 1);
+  std::string rest = next;
+  for (const Pattern& piece : pieces | std::views::reverse) {
+    if (!is_long(piece)) {
+      rest = writer.write(piece, rest);
+      continue;
+    }
+    const uint64_t gap = longest_gap(piece);
+    if (gap > share) refuse();
+    rest = rules.add(fmt::format("{} {}", rules.add(writer.write(piece, kNothing), at_most(share - gap + 1)), rest));
+  }
+  return rest;
 }
 
 }  // namespace tovrin::grammar

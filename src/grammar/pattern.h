@@ -32,17 +32,17 @@ struct Pattern {
 };
 
 // A pattern with no anchor stands for a whole text, as its author nearly always means. With one anchor, any text may
-// stand at the other end. Throws Error for lookarounds, back-references, word boundaries and Unicode properties.
+// stand at the other end, and at both ends of a lone character such as \S. Throws Error for lookarounds,
+// back-references, word boundaries and Unicode properties.
 Pattern parse_pattern(std::string_view regex);
-
-// Keeps only matches of such lengths. False if that takes more than bounding one repeated character.
-bool limit_length(Pattern& pattern, uint64_t least, uint64_t most);
 
 // In a JSON string, some characters are escaped. Between tags, "<" is avoided.
 enum class Spelling { kJson, kBetweenTags };
 
-// An expression for a match and then `next`. Each rule takes one character and hands on to another, so XGrammar can
-// judge whole tokens in advance.
-std::string pattern_rule(Rules& rules, const Pattern& pattern, Spelling spelling, const std::string& next);
+// An expression for a match of `least` to `most` characters, and then `next`. Each rule takes one character and hands
+// on to another, so XGrammar can judge whole tokens in advance. Parts that have no bound of their own share `most`
+// equally. Throws Error if the lengths cannot be kept.
+std::string pattern_rule(Rules& rules, Pattern pattern, uint64_t least, uint64_t most, Spelling spelling,
+                         const std::string& next);
 
 }  // namespace tovrin::grammar

@@ -77,12 +77,12 @@ class PatternParser {
     if (depth > kMaxGroupDepth) fail("its groups are nested over {} deep", kMaxGroupDepth);
     Pattern options{Pattern::Kind::kChoice};
     do {
-      options.parts.push_back(sequence(depth));
+      options.parts.push_back(sequence(depth, options.parts.empty()));
     } while (take("|"));
     return options.parts.size() == 1 ? std::move(options.parts[0]) : std::move(options);
   }
 
-  Pattern sequence(size_t depth) {
+  Pattern sequence(size_t depth, bool is_first) {
     Pattern pattern;
     const bool has_start = depth == 0 && take("^");
     bool has_end = false;
@@ -91,10 +91,11 @@ class PatternParser {
       has_end = depth == 0 && take("$");
       if (!has_end) pattern.parts.push_back(with_quantifier(atom(depth)));
     }
-    if (has_start != has_end) {
-      const Pattern anything{Pattern::Kind::kRepeat, {}, {one_of(all_but({}))}, 0, kUnbounded};
-      pattern.parts.insert(has_start ? pattern.parts.end() : pattern.parts.begin(), anything);
-    }
+    const bool is_lone =
+        rest_.empty() && is_first && pattern.parts.size() == 1 && pattern.parts[0].kind == Pattern::Kind::kCharacter;
+    const Pattern anything{Pattern::Kind::kRepeat, {}, {one_of(all_but({}))}, 0, kUnbounded};
+    if (!has_start && (has_end || is_lone)) pattern.parts.insert(pattern.parts.begin(), anything);
+    if (!has_end && (has_start || is_lone)) pattern.parts.push_back(anything);
     return pattern;
   }
 

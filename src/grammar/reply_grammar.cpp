@@ -21,7 +21,7 @@ std::string arguments_rule(Rules& rules, const Tool& tool, CallSyntax syntax) {
     Rules more = rules;
     const std::string rule = (is_xml ? xml_arguments_rule : json_arguments_rule)(more, *tool.parameters);
     // Nobody asked for the others to be enforced, so they may not take long to compile.
-    if (tool.is_strict || (more.text().size() < kMaxGrammarBytes / 2 && more.wordy_count() < kMaxWordyRules / 8)) {
+    if (tool.is_strict || (more.text().size() < kMaxGrammarBytes / 2 && more.passes() < kMaxPasses / 8)) {
       rules = std::move(more);
       return rule;
     }

@@ -21,7 +21,7 @@ json_chars ::= "" | [^"\\\x00-\x1f] json_chars | "\\" json_escape json_chars (= 
 json_escape ::= ["\\/bfnrt] | "u" json_code_unit hex hex
 json_code_unit ::= [0-9a-cefA-CEF] hex | [dD] [0-7] | [dD] [89abAB] hex hex "\\u" [dD] [c-fC-F]
 hex ::= [0-9a-fA-F]
-json_integer ::= "0" | "-"? [1-9] [0-9]{0,17}
+json_integer ::= "0" | "-"? [1-9] [0-9]{0,18}
 json_number ::= (json_integer | "-0") ("." [0-9]{1,17})? ([eE] [+\-]? [0-9]{1,2})?
 to_key ::= "" | " " | "\n" " "{0,32} (= ["}])
 to_item ::= "" | " " | "\n" " "{0,32} (= item_start)
@@ -38,12 +38,14 @@ std::string Rules::add(std::string_view body, std::string_view attributes) {
   return entry->second;
 }
 
-std::string Rules::add_wordy(std::string_view body) {
-  const size_t before = count_;
-  std::string name = add(body);
-  wordy_count_ += count_ - before;
-  if (wordy_count_ > kMaxWordyRules) fail("too large: it counts over {} characters of text one by one", kMaxWordyRules);
-  return name;
+void Rules::count_passes(double passes) {
+  passes_ += passes;
+  if (passes_ > kMaxPasses) fail("too large: it counts too many characters, items or optional properties one by one");
+}
+
+void Rules::count_steps(size_t steps) const {
+  *steps_ += steps;
+  if (*steps_ > kMaxSteps) fail("too large: it takes over {} steps to read", kMaxSteps);
 }
 
 std::string Rules::reserve() { return fmt::format("r{}", count_++); }
@@ -70,6 +72,10 @@ std::string any_of(const std::vector<std::string>& expressions) {
 std::string repeated(std::string_view expression, uint64_t least, uint64_t most) {
   if (most == 0) return "\"\"";
   return fmt::format("({}){{{},{}}}", expression, least, most > INT32_MAX ? "" : std::to_string(most));
+}
+
+std::string at_most(uint64_t characters) {
+  return characters == kUnbounded ? "" : fmt::format("[max_chars={}]", characters);
 }
 
 std::string text_without(std::span<const std::string_view> marks) {

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -12,7 +13,9 @@
 namespace tovrin::grammar {
 
 inline constexpr size_t kMaxGrammarBytes = 256 << 10;
-inline constexpr size_t kMaxWordyRules = 512;
+inline constexpr double kMaxPasses = 512;
+inline constexpr size_t kMaxSteps = 5'000'000;
+inline constexpr const char* kNothing = "\"\"";
 inline constexpr uint64_t kUnbounded = UINT64_MAX;
 
 // Every grammar starts with JSON's own rules: json_value, json_object, json_string, json_chars, json_integer and
@@ -24,9 +27,11 @@ class Rules {
   // The name of a rule with this body. Equal rules are made once. Throws Error if the grammar grows too large.
   std::string add(std::string_view body, std::string_view attributes = "");
 
-  // For a rule that most words can start. XGrammar tries every token on it, which takes some 30 ms.
-  std::string add_wordy(std::string_view body);
-  size_t wordy_count() const { return wordy_count_; }
+  // These count work, and throw Error past its limit. A pass is XGrammar's try of every token at a place where most
+  // words can start, and takes up to 30 ms. A step is ours, over one item of a schema.
+  void count_passes(double passes);
+  void count_steps(size_t steps) const;
+  double passes() const { return passes_; }
 
   // For a rule that refers to itself.
   std::string reserve();
@@ -41,13 +46,18 @@ class Rules {
   std::string text_;
   std::unordered_map<std::string, std::string> names_;  // by attributes and body
   size_t count_ = 0;
-  size_t wordy_count_ = 0;
+  double passes_ = 0;
+  std::shared_ptr<size_t> steps_ = std::make_shared<size_t>();  // with those of copies that were given up
 };
 
 // These make expressions.
 std::string literal(std::string_view text);
 std::string any_of(const std::vector<std::string>& expressions);
 std::string repeated(std::string_view expression, uint64_t least, uint64_t most);
+
+// An attribute. XGrammar counts a rule's characters as it goes, where a repetition would take a pass for each. Past the
+// count, the rule ends as soon as it can.
+std::string at_most(uint64_t characters);
 
 // These must be the whole body of a rule.
 std::string text_without(std::span<const std::string_view> marks);

@@ -8,8 +8,7 @@
 
 namespace tovrin::grammar {
 
-std::string integer_rule(Rules& rules, const Schema& schema);
-std::string number_rule(Rules& rules, const Schema& schema);
+std::string number_rule(Rules& rules, const Schema& schema, bool is_whole);
 std::string string_rule(Rules& rules, const Schema& schema);
 
 // Without quotes or escapes, and without any of the tags.

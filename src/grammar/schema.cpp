@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cmath>
 #include <set>
 
 #include "base/error.h"
 #include "base/string_utils.h"
-#include "grammar/rules.h"
 
 namespace tovrin::grammar {
 namespace {
@@ -80,20 +80,18 @@ constexpr auto kKeywords = std::to_array<Keyword>({
     {"multipleOf", kNumber, "number"},
 });
 
-// These say nothing of what is valid. The last row is OpenAPI's and Gemini's.
-constexpr auto kAnnotations = std::to_array<std::string_view>({
-    "$schema",          "$id",           "$comment",    "$defs",
-    "definitions",      "title",         "description", "default",
-    "examples",  //
-    "deprecated",       "readOnly",      "writeOnly",   "contentEncoding",
-    "contentMediaType", "contentSchema",                                     //
-    "discriminator",    "example",       "nullable",    "propertyOrdering",  //
-});
+// These say nothing of what is valid. The last four are OpenAPI's and Gemini's.
+constexpr std::string_view kAnnotations =
+    " $schema $id $comment $defs definitions title description default examples deprecated readOnly writeOnly"
+    " contentEncoding contentMediaType contentSchema discriminator example nullable propertyOrdering ";
+
+// zod's way to say false.
+bool is_never(const std::string& name, const Json& value) { return name == "not" && value == Json::object(); }
 
 // Null for an annotation.
 const Keyword* checked_keyword(const Subschema& part, const std::string& name, const Json& value) {
-  if (std::ranges::count(kAnnotations, name) > 0 || name.starts_with("x-")) return nullptr;
-  if (name == "uniqueItems" && value == false) return nullptr;
+  if (kAnnotations.find(" " + name + " ") != std::string_view::npos || name.starts_with("x-")) return nullptr;
+  if ((name == "uniqueItems" && value == false) || is_never(name, value)) return nullptr;
   const auto keyword =
       std::ranges::find_if(kKeywords, [&](const Keyword& known) { return equal_ignoring_case(known.name, name); });
   if (keyword == kKeywords.end()) part.refuse(fmt::format("the keyword \"{:.64}\" is not supported", name));
@@ -106,14 +104,36 @@ const Keyword* checked_keyword(const Subschema& part, const std::string& name, c
 Subschema resolve(const Json& document, const Subschema& reference) {
   const auto& uri = reference.json->get_ref<const std::string&>();
   if (uri != "#" && !uri.starts_with("#/")) reference.refuse("only references that start with #/ are supported");
+  std::string pointer;
+  for (size_t i = 1; i < uri.size(); ++i) {
+    unsigned char byte = 0;
+    const bool is_escape =
+        uri[i] == '%' && i + 2 < uri.size() && std::from_chars(&uri[i + 1], &uri[i + 3], byte, 16).ptr == &uri[i + 3];
+    pointer += is_escape ? static_cast<char>(byte) : uri[i];
+    i += is_escape ? 2 : 0;
+  }
   try {
-    return {&document.at(Json::json_pointer(uri.substr(1))), uri};
+    return {&document.at(Json::json_pointer(pointer)), uri};
   } catch (const Json::exception&) {
     reference.refuse(fmt::format("there is nothing at {:.200}", uri));
   }
 }
 
 std::string_view type_of(const Json& value) { return is_whole(value) ? "integer" : value.type_name(); }
+
+// Compares as JSON Schema does, whatever the order of the keys.
+class ValueSet {
+ public:
+  template <typename Values>
+  explicit ValueSet(const Values& values) {
+    for (const Json& value : values) values_.emplace(value);
+  }
+
+  bool contains(const Json& value) const { return values_.contains(nlohmann::json(value)); }
+
+ private:
+  std::set<nlohmann::json> values_;
+};
 
 bool lists(const Json& list, const Json& value) { return std::find(list.begin(), list.end(), value) != list.end(); }
 
@@ -130,7 +150,8 @@ Subschema Subschema::at(const std::string& key) const { return {&json->at(key), 
 Subschema Subschema::at(size_t index) const { return {&json->at(index), fmt::format("{}/{}", path, index)}; }
 void Subschema::refuse(std::string_view reason) const { fail("{}, at {}", reason, path); }
 
-Schema::Schema(const Json& document, const Conjunction& parts) : document_(&document) {
+Schema::Schema(const Json& document, const Conjunction& parts, const Rules& rules)
+    : document_(&document), rules_(&rules) {
   if (!parts.empty()) place_ = parts.front();
   for (const Subschema& part : parts) gather(part);
 }
@@ -141,9 +162,17 @@ void Schema::gather(const Subschema& part) {
     part.refuse(fmt::format("$ref and allOf go in a circle, or join over {} schemas", kMaxParts));
   if (*part.json == false) is_impossible_ = true;
   if (!part.json->is_object() || std::ranges::count(parts_, part.json, &Subschema::json) > 0) return;
+  rules_->count_steps(20 * (1 + part.json->size()));
+  if (part.json != document_ && part.json->contains("$id")) {
+    const std::string text = part.json->dump();
+    rules_->count_steps(text.size() / 8);
+    if (text.find("\"$ref\"") != std::string::npos)
+      part.refuse("$ref within a schema that has its own $id is not supported");
+  }
   bool constrains = false;
   for (const auto& [name, value] : part.json->items()) {
     if (checked_keyword(part, name, value) != nullptr && name != "$ref" && name != "allOf") constrains = true;
+    if (is_never(name, value)) is_impossible_ = true;
   }
   if (constrains) parts_.push_back(part);
   if (part.json->contains("$ref")) gather(resolve(*document_, part.at("$ref")));
@@ -163,8 +192,11 @@ std::string Schema::identity() const {
 Conjunction Schema::all(const std::string& keyword) const {
   Conjunction values;
   for (const Subschema& part : parts_) {
-    if (part.json->contains(keyword)) values.push_back(part.at(keyword));
+    if (!part.json->contains(keyword)) continue;
+    values.push_back(part.at(keyword));
+    rules_->count_steps(1 + values.back().json->size() / (keyword == "enum" ? 1 : 8));
   }
+  rules_->count_steps(1 + parts_.size() / 4);
   return values;
 }
 
@@ -221,7 +253,8 @@ std::vector<std::string> Schema::types() const {
   std::vector<std::string> types;
   for (const std::string_view type : kTypeNames) {
     const auto is_about_it = [&](const Keyword& keyword) {
-      return keyword.about == type && !all(std::string(keyword.name)).empty();
+      const bool is_about = keyword.about == type || (keyword.name == "format" && type == "string");
+      return is_about && !all(std::string(keyword.name)).empty();
     };
     if (type == "integer" && allows_type("number")) continue;
     if (is_stated ? allows_type(type) : std::ranges::any_of(kKeywords, is_about_it)) types.emplace_back(type);
@@ -236,18 +269,34 @@ std::optional<std::vector<Json>> Schema::values() const {
   std::vector<Json> values =
       constants.empty() ? enums[0].json->get<std::vector<Json>>() : std::vector(1, *constants[0].json);
   for (const Subschema& constant : constants) {
-    std::erase_if(values, [&](const Json& value) { return value != *constant.json; });
+    const ValueSet only(std::span(constant.json, 1));
+    std::erase_if(values, [&](const Json& value) { return !only.contains(value); });
   }
   for (const Subschema& list : std::span(enums).subspan(constants.empty() ? 1 : 0)) {
-    const std::set<Json> listed(list.json->begin(), list.json->end());
+    const ValueSet listed(*list.json);
     std::erase_if(values, [&](const Json& value) { return !listed.contains(value); });
   }
-  std::erase_if(values, [&](const Json& value) { return !allows_type(type_of(value)); });
+  std::erase_if(values, [&](const Json& value) { return !allows_type(type_of(value)) || !is_within_bounds(value); });
   return values;
+}
+
+bool Schema::is_within_bounds(const Json& value) const {
+  if (value.is_string()) {
+    const auto starts_character = [](char c) { return (c & 0xC0) != 0x80; };
+    const auto length =
+        static_cast<uint64_t>(std::ranges::count_if(value.get_ref<const std::string&>(), starts_character));
+    return length >= least("minLength") && length <= most("maxLength");
+  }
+  const auto holds = [&](const char* keyword, auto compare) {
+    return std::ranges::all_of(all(keyword), [&](const Subschema& bound) { return compare(value, *bound.json); });
+  };
+  return !value.is_number() || (holds("minimum", std::greater_equal()) && holds("exclusiveMinimum", std::greater()) &&
+                                holds("maximum", std::less_equal()) && holds("exclusiveMaximum", std::less()));
 }
 
 void Schema::refuse_keywords_about(const std::vector<Json>& values, std::string_view reason) const {
   for (const Keyword& keyword : kKeywords) {
+    if (keyword.name.ends_with("imum") || keyword.name.ends_with("Length")) continue;
     const Conjunction found = all(std::string(keyword.name));
     const auto is_subject = [&](const Json& value) { return keyword.about == value.type_name(); };
     if (!found.empty() && std::ranges::any_of(values, is_subject)) {
@@ -260,6 +309,7 @@ std::vector<std::string> Schema::property_names() const {
   std::vector<std::string> names;
   std::set<std::string> seen;
   const auto add = [&](const std::string& name) {
+    rules_->count_steps(2);
     if (seen.insert(name).second) names.push_back(name);
     if (names.size() > kMaxJsonKeys) refuse(fmt::format("an object can have {} properties at most", kMaxJsonKeys));
   };
@@ -290,7 +340,8 @@ Schema Schema::property(const std::string& name) const {
 }
 
 bool Schema::has_other_properties() const {
-  return all("additionalProperties").empty() ? all("properties").empty() : !other_properties().is_impossible();
+  if (!all("additionalProperties").empty()) return !other_properties().is_impossible();
+  return std::ranges::all_of(all("properties"), [](const Subschema& properties) { return properties.json->empty(); });
 }
 
 size_t Schema::tuple_size() const {
@@ -321,7 +372,7 @@ bool excludes(const Schema& a, const Schema& b) {
     if (written.is_impossible() || other.is_impossible()) return true;
     if (const std::optional<std::vector<Json>> values = written.values()) {
       const std::optional<std::vector<Json>> others = other.values();
-      const std::set<Json> listed = others ? std::set<Json>(others->begin(), others->end()) : std::set<Json>();
+      const ValueSet listed(others.value_or(std::vector<Json>()));
       return std::ranges::none_of(*values, [&](const Json& value) {
         return others ? listed.contains(value) : other.allows_type(type_of(value));
       });

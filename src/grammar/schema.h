@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/json.h"
+#include "grammar/rules.h"
 
 namespace tovrin::grammar {
 
@@ -30,7 +31,7 @@ using Conjunction = std::vector<Subschema>;
 class Schema {
  public:
   // Throws Error for a keyword that is unknown, cannot be enforced, or has a value of the wrong type.
-  Schema(const Json& document, const Conjunction& parts);
+  Schema(const Json& document, const Conjunction& parts, const Rules& rules);
 
   // Is the same for conjunctions that lead to the same keywords.
   std::string identity() const;
@@ -51,7 +52,7 @@ class Schema {
   std::vector<std::string> types() const;
   bool allows_type(std::string_view type) const;
 
-  // From `enum` and `const`, less those of other types.
+  // From `enum` and `const`, less those of another type, size or length.
   std::optional<std::vector<Json>> values() const;
 
   // The declared and the required properties, in order.
@@ -66,16 +67,18 @@ class Schema {
   size_t tuple_size() const;
   Schema item(size_t index) const;
 
-  Schema with(const Conjunction& parts) const { return {*document_, parts}; }
+  Schema with(const Conjunction& parts) const { return {*document_, parts, *rules_}; }
 
-  // Refuses the first keyword that is about a value of one of these types.
+  // Refuses the first keyword about one of these values that values() has not applied.
   void refuse_keywords_about(const std::vector<Json>& values, std::string_view reason) const;
   [[noreturn]] void refuse(std::string_view reason) const { place_.refuse(reason); }
 
  private:
   void gather(const Subschema& part);
+  bool is_within_bounds(const Json& value) const;
 
   const Json* document_;
+  const Rules* rules_;  // counts our steps
   Subschema place_;
   Conjunction parts_;                // objects with a keyword that constrains
   std::vector<const Json*> chosen_;  // the `anyOf` and `oneOf` that an option among the parts stands for

@@ -17,6 +17,7 @@ namespace {
 constexpr size_t kMaxSchemas = 20'000;  // with each reference counted once
 constexpr size_t kMaxSchemaDepth = 200;
 constexpr size_t kMaxExclusiveOptions = 256;
+constexpr size_t kKeyPlaces = 64;  // at which another key can part from an object's declared ones, each for a pass
 
 struct Member {
   std::string expression;
@@ -56,7 +57,9 @@ class Translator {
 
   // Only declared properties can be written, since the reader takes each value's type from its declaration.
   std::string tags(const Schema& schema, const Json& document) {
-    if (schema.choice() || schema.values()) schema.refuse("this model's calls need parameters that are a plain object");
+    if (schema.choice() || schema.values() || (schema.property_names().empty() && schema.has_other_properties())) {
+      schema.refuse("this model's calls need parameters that are a plain object with properties");
+    }
     const std::vector<Member> members =
         declared(schema, schema.property_names(), [&](const std::string& name, const Schema& property) {
           if (name.find('>') != std::string::npos) property.refuse("this model's calls cannot have \">\" in a name");
@@ -89,8 +92,7 @@ class Translator {
     if (type == "object") return object(schema);
     if (type == "array") return array(schema);
     if (type == "string") return string_rule(rules_, schema);
-    if (type == "number") return number_rule(rules_, schema);
-    if (type == "integer") return integer_rule(rules_, schema);
+    if (type == "number" || type == "integer") return number_rule(rules_, schema, type == "integer");
     return type == "boolean" ? R"("true" | "false")" : R"("null")";
   }
 
@@ -106,7 +108,7 @@ class Translator {
         if (listed.is_string()) options.push_back(literal(listed.get<std::string>()));
         if (listed.is_null()) options.emplace_back(R"("null")");
       }
-    } else {
+    } else if (schema.allows_type("string") || schema.allows_type("null")) {
       options.push_back(schema.allows_type("string") ? bare_string_rule(rules_, schema, kXmlValueEnds) : R"("null")");
     }
     if (options.empty()) schema.refuse("this model's calls cannot mix text with other values in this way");
@@ -144,7 +146,10 @@ class Translator {
   template <typename Write>
   static std::vector<Member> declared(const Schema& schema, const std::vector<std::string>& names, Write write) {
     const Schema keys = schema.with(schema.all("propertyNames"));
-    if (!names.empty() && keys.identity() != schema.with({}).identity()) {
+    const auto says_nothing = [](const Subschema& part) {
+      return *part.json == true || *part.json == Json{{"type", "string"}};
+    };
+    if (!names.empty() && !std::ranges::all_of(schema.all("propertyNames"), says_nothing)) {
       keys.refuse("propertyNames beside properties is not supported");
     }
     std::vector<Member> members;
@@ -161,6 +166,8 @@ class Translator {
                           std::string_view separator) {
     const auto required = static_cast<uint64_t>(std::ranges::count_if(members, &Member::is_required));
     const uint64_t most = schema.most("maxProperties");
+    const auto optional = static_cast<double>(members.size() - required);
+    rules_.count_passes(optional * optional / 2000);
     const bool can_have_one = !separator.empty() && (!members.empty() || !other.empty());
     if (schema.least("minProperties") > std::max<uint64_t>(required, can_have_one ? 1 : 0)) {
       schema.refuse("minProperties is supported only up to 1, or up to the number of required properties");
@@ -189,7 +196,7 @@ class Translator {
     if (names.empty()) return bare_key(schema.with(schema.all("propertyNames")));
     for (std::string& name : names) name = Json(name).dump().substr(1);
     std::ranges::sort(names);
-    return R"("\"" )" + key_other_than(names, 0);
+    return R"("\"" )" + key_other_than(names, 0, std::max<size_t>(2, kKeyPlaces / names.size()));
   }
 
   std::string bare_key(const Schema& keys) {
@@ -201,9 +208,9 @@ class Translator {
   }
 
   // The end of a key that is none of `names`, which are sorted, have their closing quotes, and agree on their first
-  // `done` bytes. It parts from them at a character that needs no escape.
-  std::string key_other_than(std::span<const std::string> names, size_t done) {
-    if (done > kMaxSchemaDepth) fail("additionalProperties needs names of at most {} bytes beside it", kMaxSchemaDepth);
+  // `done` bytes. It parts from them within `depth` characters, at one that needs no escape.
+  std::string key_other_than(std::span<const std::string> names, size_t done, size_t depth) {
+    rules_.count_passes(1);
     std::vector<std::string> options;
     std::string taken;
     bool may_end = true;
@@ -214,13 +221,14 @@ class Translator {
       if (next == "\"") may_end = false;
       if (next != "\"" && next != "\\") {
         taken += next.size() > 1 ? std::string(next) : fmt::format("\\u{:04x}", static_cast<int>(next[0]));
-        options.push_back(literal(next) + " " + key_other_than(names.first(count), done + next.size()));
+        if (depth > 1)
+          options.push_back(literal(next) + " " + key_other_than(names.first(count), done + next.size(), depth - 1));
       }
       names = names.subspan(count);
     }
     options.push_back(fmt::format(R"([^"\\\u0000-\u001f{}] json_string_end)", taken));
     if (may_end) options.emplace_back(R"("\"")");
-    return rules_.add_wordy(any_of(options));
+    return rules_.add(any_of(options));
   }
 
   std::string array(const Schema& schema) {
@@ -234,6 +242,8 @@ class Translator {
     }
     if (least > most) schema.refuse("no array can have so many items as minItems asks for");
     if (most == 0) return R"("[]")";
+    rules_.count_passes(static_cast<double>(std::min<uint64_t>(most == kUnbounded ? least : most, 256)) /
+                        64);  // XGrammar unrolls so many
 
     // From the last back: what follows each item.
     const size_t listed = std::max<size_t>(std::min(tuple_size, items.size()), 1);
@@ -250,17 +260,28 @@ class Translator {
   size_t depth_ = 0;
 };
 
+// In a tool's schema, empty `properties` mean no arguments. Deeper down they mean any object.
+bool takes_no_arguments(const Schema& schema) {
+  return !schema.all("properties").empty() && schema.property_names().empty() && !schema.choice() && !schema.values() &&
+         schema.least("minProperties") == 0 &&
+         (schema.all("additionalProperties").empty() || !schema.has_other_properties());
+}
+
 }  // namespace
 
-std::string value_rule(Rules& rules, const Json& schema) { return Translator(rules).value({schema, {{&schema}}}); }
+std::string value_rule(Rules& rules, const Json& schema) {
+  return Translator(rules).value({schema, {{&schema}}, rules});
+}
 
 std::string json_arguments_rule(Rules& rules, const Json& schema) {
   const Json object = {{"type", "object"}};
-  return Translator(rules).value({schema, {{&schema}, {&object}}});
+  const Schema arguments(schema, {{&schema}, {&object}}, rules);
+  return takes_no_arguments(arguments) ? literal("{}") : Translator(rules).value(arguments);
 }
 
 std::string xml_arguments_rule(Rules& rules, const Json& schema) {
-  return Translator(rules).tags({schema, {{&schema}}}, schema);
+  const Schema arguments(schema, {{&schema}}, rules);
+  return takes_no_arguments(arguments) ? kNothing : Translator(rules).tags(arguments, schema);
 }
 
 }  // namespace tovrin::grammar

@@ -1,5 +1,6 @@
 """Structured output and calls from a model that writes noise, judged by the jsonschema package."""
 
+import contextlib
 import json
 import random
 import re
@@ -91,9 +92,13 @@ def random_pattern(random, depth=0):
 
 def test_noise_matches_random_patterns(server, request):
     for seed in range(5 * request.config.getoption("seeds")):
-        pattern = random_pattern(random.Random(seed))
+        pattern = f"^({random_pattern(random.Random(seed))})$"
         choice = reply(server, seed, response_format=format_of(TEXT | {"pattern": pattern}), logit_bias={})
         assert re.fullmatch(pattern, json.loads(choice.message.content)), pattern
+        schema = TEXT | {"pattern": pattern, "maxLength": 6 + seed % 40}
+        with contextlib.suppress(openai.BadRequestError):  # Not every pattern can be bounded.
+            choice = reply(server, seed, response_format=format_of(schema), logit_bias=dict.fromkeys(ids('"'), -60))
+            check(json.loads(choice.message.content), schema)
 
 
 def test_a_format_that_the_model_cannot_spell_fails_alone(tovrin, talker, tmp_path):

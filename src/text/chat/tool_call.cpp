@@ -38,6 +38,9 @@ bool allows_type(const Json* root, const Json* schema, const Json& type) {
     return allows_type(nullptr, target, type);
   }
   if (const Json* constant = child(schema, "const")) return type == constant->type_name();
+  const auto has_type = [&](const Json& value) { return type == value.type_name(); };
+  const Json* values = child(schema, "enum");
+  if (values != nullptr && std::none_of(values->begin(), values->end(), has_type)) return false;
   if (const Json* stated = child(schema, "type")) {
     return *stated == type || std::find(stated->begin(), stated->end(), type) != stated->end();
   }
@@ -46,9 +49,7 @@ bool allows_type(const Json* root, const Json* schema, const Json& type) {
     const auto allows = [&](const Json& option) { return allows_type(root, &option, type); };
     if (options != nullptr && std::any_of(options->begin(), options->end(), allows)) return true;
   }
-  const Json* values = child(schema, "enum");
-  return values != nullptr &&
-         std::any_of(values->begin(), values->end(), [&](const Json& value) { return type == value.type_name(); });
+  return values != nullptr;
 }
 
 // Templates print scalars as Python does, so models write True and None too.
