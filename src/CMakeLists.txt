@@ -31,9 +31,15 @@ tovrin_library(state state tovrin_base)
 tovrin_library(backends backends tovrin_graph tovrin_state)
 tovrin_library(plan plan tovrin_backends)
 tovrin_library(engine engine tovrin_plan tovrin_models tovrin_grammar)
+tovrin_library(serving serving tovrin_engine)
+tovrin_library(api api tovrin_serving tovrin_hub)
 
+target_include_directories(tovrin_api PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_compile_definitions(tovrin_api PRIVATE TOVRIN_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tovrin_grammar PRIVATE xgrammar)
-target_compile_options(tovrin_grammar PRIVATE $<$<CONFIG:Release>:-O1>)  # Only XGrammar's part is hot.
+foreach(name grammar serving api)  # Nothing in these is hot.
+  target_compile_options(tovrin_${name} PRIVATE $<$<CONFIG:Release>:-O1>)
+endforeach()
 
 include(${PROJECT_SOURCE_DIR}/cmake/catalogue.cmake)
 target_sources(tovrin_hub PRIVATE ${catalogue_source})

@@ -10,7 +10,7 @@ function(tovrin_test_program name library)
 endfunction()
 
 # One program for each folder of tests, named after the library that it tests.
-foreach(name base quant tokenizer jinja chat sampling grammar formats hub state backends engine)
+foreach(name base quant tokenizer jinja chat sampling grammar formats hub state backends engine api)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
   tovrin_test_program(${name} tovrin_${name} ${sources})
   add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
@@ -29,13 +29,19 @@ if(TOVRIN_VULKAN OR TOVRIN_OPENCL)
   file(GLOB sources CONFIGURE_DEPENDS gpu/*.cpp)
   tovrin_test_program(gpu tovrin_engine ${sources})
   add_library(crashing_loader MODULE gpu/stubs/crashing_loader.cpp)
+  set_target_properties(crashing_loader PROPERTIES CXX_VISIBILITY_PRESET default)
   add_executable(careless_caller gpu/stubs/careless_caller.cpp)
   target_link_libraries(careless_caller PRIVATE tovrin_engine)
 endif()
 if(TOVRIN_OPENCL)
   add_library(refusing_driver MODULE gpu/stubs/refusing_driver.cpp)
+  set_target_properties(refusing_driver PROPERTIES CXX_VISIBILITY_PRESET default)
   target_include_directories(refusing_driver SYSTEM PRIVATE ${TOVRIN_OPENCL_HEADERS})
 endif()
+
+# tests/install builds the examples against an installed copy. This gives them a command for clang-tidy.
+add_executable(tools_example EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/examples/tools.cpp)
+target_link_libraries(tools_example PRIVATE tovrin_api)
 
 # For an emulator, on which the unit tests would take too long.
 add_executable(hosted_checks EXCLUDE_FROM_ALL emulated/hosted_checks.cpp)

@@ -19,6 +19,8 @@ LAYERS = [
     "backends",
     "plan",
     "engine",
+    "serving",
+    "api",
 ]
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')
 

@@ -23,7 +23,7 @@ need_cross_compiler() {
 # Keeps the options that `./dev test` left in build/arm64.
 build_arm64() {
   need_cross_compiler
-  configure_cross build/arm64 "$linux_toolchain" -DTOVRIN_STATIC=ON -DTOVRIN_VULKAN=OFF -DTOVRIN_OPENCL=OFF "$@"
+  configure_cross build/arm64 "$linux_toolchain" -DTOVRIN_STATIC=ON -DTOVRIN_LIBRARY=OFF -DTOVRIN_VULKAN=OFF -DTOVRIN_OPENCL=OFF "$@"
   compile build/arm64 --target tovrin
 }
 

@@ -123,10 +123,7 @@ Checkpoint open_model(const std::filesystem::path& path, const ModelFlags& flags
     console.note(fmt::format("--quantize converted nothing: the model has no float matrix that {} would change",
                              flags.quantize->name));
   }
-  if (flags.options.context > checkpoint.settings.trained_context) {
-    console.note(fmt::format("the model was trained on {} tokens of context, and may answer badly beyond them",
-                             checkpoint.settings.trained_context));
-  }
+  note_long_context(checkpoint, flags.options.context, [&](std::string_view message) { console.note(message); });
   return checkpoint;
 }
 

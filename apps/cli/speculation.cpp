@@ -25,14 +25,8 @@ void prepare_speculation(GenerationSettings& settings, const SpeculationFlags& f
                          const Progress& progress) {
   settings.speculate = flags.mode != "off";
   if (flags.mode != "auto") return;
-  if (flags.draft_path.empty()) {
-    settings.drafter = load_prediction_block(checkpoint, model, options, progress);
-    return;
-  }
-  with_subject("the draft model", [&] {
-    check_draft_tokenizer(*open_text_assets(flags.draft_path).tokenizer, tokenizer);
-    settings.drafter = load_draft_model(open_checkpoint(flags.draft_path), model, options, progress);
-  });
+  settings.drafter = flags.draft_path.empty() ? load_prediction_block(checkpoint, model, options, progress)
+                                              : open_draft_model(flags.draft_path, model, tokenizer, options, progress);
 }
 
 }  // namespace tovrin::cli

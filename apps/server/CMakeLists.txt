@@ -2,7 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(tovrin_server STATIC ${sources})
 tovrin_compile_by_folder(tovrin_server ${sources})
 target_include_directories(tovrin_server PUBLIC ${PROJECT_SOURCE_DIR}/apps)
-target_link_libraries(tovrin_server PUBLIC tovrin_engine PRIVATE tovrin_http tovrin_web)
+target_link_libraries(tovrin_server PUBLIC tovrin_serving PRIVATE tovrin_http tovrin_web)
 
 # A library of its own, so that no other file sees the folder of cpp-httplib's header.
 add_library(tovrin_http STATIC http/http.cpp http/no_http.cpp)

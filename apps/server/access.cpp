@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/string_utils.h"
-#include "server/fields.h"
+#include "serving/fields.h"
 
 namespace tovrin::server {
 namespace {

@@ -1,7 +1,7 @@
 #include "server/model_store.h"
 
 #include "base/string_utils.h"
-#include "server/fields.h"
+#include "serving/fields.h"
 
 namespace tovrin::server {
 

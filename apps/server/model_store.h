@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "server/http/http.h"
-#include "server/served_model.h"
+#include "serving/served_model.h"
 
 namespace tovrin::server {
 

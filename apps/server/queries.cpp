@@ -3,7 +3,8 @@
 #include <array>
 #include <ctime>
 
-#include "server/prompting.h"
+#include "server/writer.h"
+#include "serving/prompting.h"
 #include "text/tokenizer/tokenizer.h"
 #include "text/tokenizer/unicode.h"
 

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <string>
 
-#include "server/fields.h"
 #include "server/model_store.h"
+#include "serving/fields.h"
 
 namespace tovrin::server {
 

@@ -7,11 +7,9 @@
 #include <string>
 
 #include "server/http/http.h"
-#include "server/request.h"
+#include "serving/reply_stream.h"
 
 namespace tovrin::server {
-
-enum class Ending { kStop, kCalls, kLength, kContextFull };
 
 class Writer {
  public:
@@ -51,6 +49,9 @@ class Writer {
   const bool streams_;
   std::string events_;
 };
+
+Request read_responses_request(const Fields& body, const ServedModel& model);
+Request read_messages_request(const Fields& body, const ServedModel& model);
 
 std::unique_ptr<Writer> make_chat_writer(const Request& request, const Fields& body, const ServedModel& model);
 std::unique_ptr<Writer> make_completion_writer(const Request& request, const Fields& body, const ServedModel& model);

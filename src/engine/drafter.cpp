@@ -18,7 +18,7 @@ constexpr size_t kMostHiddenRows = 32;
 }  // namespace
 
 Drafter::Drafter(const std::shared_ptr<Model>& model, const Model& target, Notify notify)
-    : model_(model),
+    : model_(warmed_up(model)),
       sessions_(model),
       notify_(std::move(notify)),
       vocabulary_size_(std::min(model->vocabulary_size(), target.vocabulary_size())),

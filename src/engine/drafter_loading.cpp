@@ -68,6 +68,15 @@ std::shared_ptr<Drafter> load_prediction_block(const Checkpoint& checkpoint, con
   }
 }
 
+std::shared_ptr<Drafter> open_draft_model(const std::filesystem::path& path, const Model& target,
+                                          const Tokenizer& target_tokenizer, const ModelOptions& options,
+                                          const Progress& progress) {
+  return with_subject("the draft model", [&] {
+    check_draft_tokenizer(*open_text_assets(path).tokenizer, target_tokenizer);
+    return load_draft_model(open_checkpoint(path), target, options, progress);
+  });
+}
+
 // Families add control tokens from size to size.
 void check_draft_tokenizer(const Tokenizer& draft, const Tokenizer& target) {
   const size_t shared = std::min(draft.size(), target.size());

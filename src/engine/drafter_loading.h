@@ -17,6 +17,11 @@ std::shared_ptr<Drafter> load_draft_model(const Checkpoint& draft, const Model& 
 std::shared_ptr<Drafter> load_prediction_block(const Checkpoint& checkpoint, const Model& target,
                                                const ModelOptions& options, const Progress& progress = {});
 
+// The same as load_draft_model() from its files, once their tokenizer has passed the check below.
+std::shared_ptr<Drafter> open_draft_model(const std::filesystem::path& path, const Model& target,
+                                          const Tokenizer& target_tokenizer, const ModelOptions& options,
+                                          const Progress& progress = {});
+
 // Throws Error unless nearly all the tokens that both have are the same.
 void check_draft_tokenizer(const Tokenizer& draft, const Tokenizer& target);
 

@@ -55,6 +55,7 @@ class Model {
   Pages pages() const;
 
   const StepCosts& step_costs() const { return step_costs_; }
+  void forget_step_costs() { step_costs_ = StepCosts(!graph().recurrent_states.empty()); }
 
   // Later steps are timed into `profile`, which was made for this model's graph. Null ends that.
   void set_profile(std::shared_ptr<Profile> profile) { profile_ = std::move(profile); }

@@ -154,6 +154,12 @@ bool PlannedModel::race(const Progress& progress) {
   return true;
 }
 
+void note_long_context(const Checkpoint& checkpoint, size_t context, const Notify& notify) {
+  const size_t trained = checkpoint.settings.trained_context;
+  if (context > trained)
+    notify(fmt::format("the model was trained on {} tokens of context, and may answer badly beyond them", trained));
+}
+
 void PlannedModel::leave_gpu() {
   if (!host) return;
   former_gpu_ = std::exchange(backend, std::move(host));

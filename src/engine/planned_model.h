@@ -56,6 +56,9 @@ struct PlannedModel {
   std::unique_ptr<Backend> former_gpu_;  // so that its records outlast the move to the CPU
 };
 
+// Tells `notify` if the context that was asked for is longer than the trained one.
+void note_long_context(const Checkpoint& checkpoint, size_t context, const Notify& notify);
+
 inline Plan plan_model(const Checkpoint& checkpoint, const ModelOptions& options) {
   return PlannedModel(checkpoint, options).plan;
 }

@@ -76,7 +76,7 @@ struct Scheduler::Task {
 };
 
 Scheduler::Scheduler(std::shared_ptr<Model> model, std::shared_ptr<const TextAssets> assets, size_t most_waiting)
-    : model_(std::move(model)),
+    : model_(warmed_up(std::move(model))),
       assets_(std::move(assets)),
       limits_(model_->plan().limits),
       vocabulary_size_(model_->vocabulary_size()),
@@ -89,7 +89,7 @@ Scheduler::~Scheduler() {
     const std::scoped_lock lock(mutex_);
     is_closing_ = true;
   }
-  woken_.notify_one();
+  woken_.notify_all();
   thread_.join();
 }
 
@@ -108,8 +108,30 @@ std::shared_ptr<Job> Scheduler::submit(Prompt prompt, const GenerationSettings& 
     throw QueueFull(fmt::format("{} requests are waiting already. Try again later", most_waiting_));
   }
   arrivals_.push_back(std::move(task));
-  woken_.notify_one();
+  woken_.notify_all();
   return job;
+}
+
+void Scheduler::lend_session(const std::function<void(Session&)>& work, const Progress& progress) {
+  Session* session = nullptr;
+  ++borrowers_;
+  const std::shared_ptr<void> loan(nullptr, [&](void* /*nothing*/) {
+    if (session != nullptr) sessions_.give_back(*session);
+    const std::scoped_lock lock(mutex_);
+    if (session != nullptr) is_lent_ = false;
+    --borrowers_;
+    woken_.notify_all();
+  });
+  while (session == nullptr) {
+    if (progress) progress("waiting for replies", 0, 0);
+    std::unique_lock lock(mutex_);
+    if (!woken_.wait_for(lock, std::chrono::milliseconds(50), [&] { return is_resting_ && !is_lent_; })) continue;
+    while (sessions_.forget_oldest()) {
+    }
+    session = &sessions_.take({});
+    is_lent_ = true;
+  }
+  work(*session);
 }
 
 Scheduler::Statistics Scheduler::statistics() const {
@@ -144,7 +166,12 @@ void Scheduler::publish_statistics() {
 // Sleeps while there is nothing to do. Returns whether the scheduler is closing.
 bool Scheduler::take_arrivals() {
   std::unique_lock lock(mutex_);
-  woken_.wait(lock, [&] { return is_closing_ || !arrivals_.empty() || !waiting_.empty() || !running_.empty(); });
+  is_resting_ = running_.empty();
+  if (is_resting_ && borrowers_ > 0) woken_.notify_all();
+  woken_.wait(lock, [&] {
+    return is_closing_ || !is_resting_ || (borrowers_ == 0 && !(arrivals_.empty() && waiting_.empty()));
+  });
+  is_resting_ = false;
   published_.waiting += arrivals_.size();
   std::ranges::move(arrivals_, std::back_inserter(waiting_));
   arrivals_.clear();
@@ -179,7 +206,7 @@ bool Scheduler::is_worth_a_wait(const Task& task) {
 // In order of arrival, while the state could hold every prompt and a page of each reply even if none were shared.
 void Scheduler::admit() {
   const auto pages_of = [](const Task& task) { return ceil_div(task.length(), kPageTokens) + 1; };
-  while (!waiting_.empty() && sessions_.has_idle() && running_.size() < limits_.outputs) {
+  while (borrowers_ == 0 && !waiting_.empty() && sessions_.has_idle() && running_.size() < limits_.outputs) {
     Task& task = *waiting_.front();
     size_t pages = pages_of(task);
     for (const std::unique_ptr<Task>& other : running_) pages += pages_of(*other);

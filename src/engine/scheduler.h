@@ -51,6 +51,11 @@ class Scheduler {
 
   // Throws Error for a bad prompt or setting, and QueueFull. Dropping the job cancels it.
   std::shared_ptr<Job> submit(Prompt prompt, const GenerationSettings& settings);
+
+  // Once the running replies have ended, runs `work` on the caller's thread with an empty session that may use all the
+  // state. New replies wait for it. `progress` is told while it waits, so that it can cancel.
+  void lend_session(const std::function<void(Session&)>& work, const Progress& progress = {});
+
   Statistics statistics() const;
   size_t context() const { return limits_.context; }
 
@@ -77,7 +82,7 @@ class Scheduler {
   const size_t vocabulary_size_;
   const size_t most_waiting_;
 
-  // The scheduler's thread alone uses these.
+  // The scheduler's thread alone uses these, or a borrower while it rests.
   SessionPool sessions_;
   std::deque<std::unique_ptr<Task>> waiting_;
   std::vector<std::unique_ptr<Task>> running_;  // oldest first
@@ -90,6 +95,9 @@ class Scheduler {
   std::condition_variable woken_;
   std::vector<std::unique_ptr<Task>> arrivals_;
   Statistics published_;
+  std::atomic<size_t> borrowers_ = 0;  // with those that wait
+  bool is_resting_ = false;
+  bool is_lent_ = false;
   std::atomic<bool> is_closing_ = false;
   std::thread thread_;
 };

@@ -1,6 +1,7 @@
 #include "engine/session.h"
 
 #include <algorithm>
+#include <chrono>
 
 #include "base/error.h"
 
@@ -88,6 +89,34 @@ size_t Session::pages_for(size_t count) const {
 void Session::snapshot(size_t ahead) {
   sequence_.snapshot(tokens_.size() + ahead);
   tentative_.clear();
+}
+
+std::shared_ptr<Model> warmed_up(std::shared_ptr<Model> model) {
+  const Plan& plan = model->plan();
+  if (!plan.device.gpu || plan.device.gpu->kind == GpuKind::kSoftware) return model;
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(2);
+  const auto has_time = [&] { return std::chrono::steady_clock::now() < deadline; };
+  const StepLimits limits = plan.limits;
+  const size_t input_width = model->graph().input ? model->graph().values[*model->graph().input].width : 0;
+  const std::vector<Token> tokens(limits.batch);
+  const std::vector<float> inputs(limits.batch * input_width, 1);
+  Session session(model);
+  const auto step = [&](size_t rows, size_t outputs) {
+    const Chunk chunk{
+        &session, std::span(tokens).first(rows), outputs, {}, std::span(inputs).first(rows * input_width)};
+    model->step({&chunk, 1});
+  };
+  for (const size_t depth : {0, 256, 2048}) {  // past which attention takes other shapes
+    if (depth + limits.outputs > limits.context) break;
+    while (session.tokens().size() < depth && has_time()) {
+      const size_t rows = std::min({depth - session.tokens().size(), limits.batch, size_t{128}});
+      step(rows, 0);
+      session.commit(rows);
+    }
+    for (size_t rows = 1; rows <= limits.outputs && has_time(); ++rows) step(rows, rows);
+  }
+  model->forget_step_costs();
+  return model;
 }
 
 }  // namespace tovrin

@@ -63,4 +63,8 @@ class Session {
   size_t failures_seen_ = model_->failures_;
 };
 
+// A GPU makes its pipelines for a size of step when it first meets one, which takes as long as dozens of steps. This
+// runs the small sizes ahead, for up to two seconds, on a model that has no session yet. Returns the model.
+std::shared_ptr<Model> warmed_up(std::shared_ptr<Model> model);
+
 }  // namespace tovrin

@@ -8,6 +8,7 @@ import anthropic
 import openai
 import pytest
 from conftest import Tovrin
+
 from serving import (
     ARGUMENTS,
     CALL_END,

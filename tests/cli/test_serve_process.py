@@ -10,6 +10,7 @@ import anthropic
 import openai
 import pytest
 from conftest import Tovrin
+
 from serving import serving, wait_until
 
 HELLO = [{"role": "user", "content": "Hello"}]

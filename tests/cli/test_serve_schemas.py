@@ -12,6 +12,7 @@ import pydantic
 import pytest
 from conftest import Tovrin
 from schemas import INT, SUPPORTED, TEXT, UNSUPPORTED, obj
+
 from serving import END, PHRASES, PONDER, TEMPLATE, serving, write_talker
 
 HELLO = [{"role": "user", "content": "Hello"}]

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from schemas import SUPPORTED
+
 from serving import TEMPLATE, Server
 
 ROOT = Path(__file__).resolve().parents[2]

@@ -56,14 +56,13 @@ class ModelLoader {
     };
   }
 
-  std::unique_ptr<server::ServedModel> load(const std::filesystem::path& path, ModelFlags wanted) {
-    auto served = std::make_unique<server::ServedModel>();
-    served->name = flags_.alias.empty() ? wanted.name : flags_.alias;
+  std::unique_ptr<ServedModel> load(const std::filesystem::path& path, ModelFlags wanted) {
     const Checkpoint checkpoint = [&] {
       const std::lock_guard lock(mutex_);
       return open_model(path, wanted, console_);
     }();
-    set_text_side(*served, open_text(path, wanted.name, wanted.side_files));
+    auto served = std::make_unique<ServedModel>(with_flags(open_text(path, wanted.name, wanted.side_files)));
+    served->name = flags_.alias.empty() ? wanted.name : flags_.alias;
     check_vocabulary_size(served->assets->tokenizer->size(), checkpoint);
 
     wanted.options.notify = [this](std::string_view message) { note(message); };
@@ -90,23 +89,16 @@ class ModelLoader {
   }
 
  private:
-  void set_text_side(server::ServedModel& served, TextAssets assets) {
-    served.settings = flags_.generation;
-    served.settings.max_tokens = flags_.max_tokens.value_or(assets.chat.max_tokens.value_or(SIZE_MAX));
-    served.settings.sampler = assets.sampler;
+  ServedModel with_flags(TextAssets assets) {
+    ChatRequest defaults{.template_kwargs = flags_.template_kwargs};
+    if (flags_.chat.file || !assets.chat_templates.empty()) apply(flags_.chat, "/v1/completions", assets, defaults);
+    for (const std::string& line : assets.notes) note(line);
+    ServedModel served(std::move(assets), flags_.generation);
+    served.template_kwargs = defaults.template_kwargs;
+    served.settings.max_tokens = flags_.max_tokens.value_or(served.settings.max_tokens);
     for (const auto& change : flags_.sampler_changes) change(served.settings.sampler);
     with_subject("the model's generation settings", [&] { validate(served.settings.sampler); });
-
-    if (flags_.chat.file || !assets.chat_templates.empty()) {
-      ChatRequest defaults{.template_kwargs = flags_.template_kwargs};
-      apply(flags_.chat, "/v1/completions", assets, defaults);
-      served.template_kwargs = defaults.template_kwargs;
-      served.chat_template.emplace(assets.chat_templates, assets.special_tokens);
-      served.format = ReplyFormat::of(assets.chat_templates);
-    }
-    for (const std::string& line : assets.notes) note(line);
-    served.grammars.emplace(assets.tokenizer, assets.stop_tokens);
-    served.assets = std::make_shared<const TextAssets>(std::move(assets));
+    return served;
   }
 
   const ServeFlags& flags_;

@@ -9,7 +9,7 @@
 
 #include "base/json.h"
 
-namespace tovrin::server {
+namespace tovrin {
 
 inline constexpr size_t kMaxListItems = 65536;
 
@@ -50,4 +50,4 @@ inline std::string json_text(const Json& value) { return value.dump(-1, ' ', fal
 // The start of a client's text, in quotes, for a message.
 std::string in_quotes(std::string_view text);
 
-}  // namespace tovrin::server
+}  // namespace tovrin

@@ -1,11 +1,11 @@
-#include "server/prompting.h"
+#include "serving/prompting.h"
 
 #include "engine/conversation.h"
 #include "grammar/reply_grammar.h"
 #include "text/chat/plain_turns.h"
 #include "text/tokenizer/tokenizer.h"
 
-namespace tovrin::server {
+namespace tovrin {
 namespace {
 
 void append_to_prompt(PromptText& prompt, const PromptText& more) {
@@ -111,4 +111,4 @@ std::shared_ptr<const Grammar> make_grammar(const Request& request, const Prompt
   return model.grammars->compile(ebnf, prompted.opening);
 }
 
-}  // namespace tovrin::server
+}  // namespace tovrin

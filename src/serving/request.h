@@ -7,11 +7,11 @@
 #include <string>
 #include <vector>
 
-#include "server/fields.h"
-#include "server/served_model.h"
+#include "serving/fields.h"
+#include "serving/served_model.h"
 #include "text/chat/reply_parser.h"
 
-namespace tovrin::server {
+namespace tovrin {
 
 struct ToolChoice {
   enum class Mode { kAuto, kNone, kRequired };
@@ -34,13 +34,11 @@ struct Request {
   bool streams_usage = false;
 };
 
-// Each API's reader. They throw Error, naming the field.
+// OpenAI's shapes. These throw Error, naming the field.
 Request read_chat_request(const Fields& body, const ServedModel& model);
 Request read_completion_request(const Fields& body, const ServedModel& model);
-Request read_responses_request(const Fields& body, const ServedModel& model);
-Request read_messages_request(const Fields& body, const ServedModel& model);
 
-// The rest is what they share.
+// The rest is what every API's reader shares.
 
 // Reads `stream` and the sampler's fields, which every API takes. `limit_key` holds the most tokens in the reply.
 Request read_common_fields(const Fields& body, const ServedModel& model, const char* limit_key);
@@ -66,4 +64,4 @@ ChatRequest make_chat(const Json& messages, Json tools, const Fields& body, cons
 
 std::vector<Token> read_tokens(const Json& ids, std::string_view path, const ServedModel& model);
 
-}  // namespace tovrin::server
+}  // namespace tovrin

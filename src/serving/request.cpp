@@ -1,11 +1,11 @@
-#include "server/request.h"
+#include "serving/request.h"
 
 #include <algorithm>
 #include <charconv>
 
 #include "text/tokenizer/tokenizer.h"
 
-namespace tovrin::server {
+namespace tovrin {
 namespace {
 
 void read_sampler_fields(const Fields& body, SamplerSettings& sampler) {
@@ -171,4 +171,4 @@ std::vector<Token> read_tokens(const Json& ids, std::string_view path, const Ser
   return ids.get<std::vector<Token>>();
 }
 
-}  // namespace tovrin::server
+}  // namespace tovrin

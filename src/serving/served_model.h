@@ -8,18 +8,21 @@
 #include "text/chat/chat_template.h"
 #include "text/chat/reply_format.h"
 
-namespace tovrin::server {
+namespace tovrin {
 
 // A loaded model, with what its files and the flags say where a request does not. Safe to share between threads.
 struct ServedModel {
+  // Leaves the name and the scheduler to the caller. The sampler and the limit on tokens come from `text`.
+  explicit ServedModel(TextAssets text, GenerationSettings defaults = {});
+
   std::string name;
   std::shared_ptr<const TextAssets> assets;
   std::optional<ChatTemplate> chat_template;  // without one, it only continues text
   std::shared_ptr<const Json> template_kwargs;
   ReplyFormat format;
   GenerationSettings settings;
-  std::optional<GrammarCompiler> grammars;
+  std::unique_ptr<GrammarCompiler> grammars;
   std::unique_ptr<Scheduler> scheduler;
 };
 
-}  // namespace tovrin::server
+}  // namespace tovrin

@@ -3,9 +3,9 @@
 #include <optional>
 #include <string>
 
-#include "server/request.h"
+#include "serving/request.h"
 
-namespace tovrin::server {
+namespace tovrin {
 
 // A request's prompt, and how to read what the model adds to it.
 struct Prompted {
@@ -21,4 +21,4 @@ Prompted make_prompt(const Request& request, const ServedModel& model);
 // Null if the reply is free. Throws Error for a schema that cannot be enforced.
 std::shared_ptr<const Grammar> make_grammar(const Request& request, const Prompted& prompted, const ServedModel& model);
 
-}  // namespace tovrin::server
+}  // namespace tovrin

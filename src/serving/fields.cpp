@@ -1,4 +1,4 @@
-#include "server/fields.h"
+#include "serving/fields.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "text/jinja/text.h"
 
-namespace tovrin::server {
+namespace tovrin {
 
 std::string in_quotes(std::string_view text) { return fmt::format("\"{}\"", jinja::excerpt(text, 200)); }
 
@@ -93,4 +93,4 @@ const Json* Fields::typed(const char* key, bool (Json::*is_right)() const noexce
 
 std::string Fields::path_of(const char* key) const { return path_.empty() ? key : fmt::format("{}.{}", path_, key); }
 
-}  // namespace tovrin::server
+}  // namespace tovrin
