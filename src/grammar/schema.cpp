@@ -170,7 +170,7 @@ void Schema::gather(const Subschema& part) {
       part.refuse("$ref within a schema that has its own $id is not supported");
   }
   bool constrains = false;
-  for (const auto& [name, value] : part.json->items()) {
+  for (const auto& [name, value] : part.json->get_ref<const Json::object_t&>()) {
     if (checked_keyword(part, name, value) != nullptr && name != "$ref" && name != "allOf") constrains = true;
     if (is_never(name, value)) is_impossible_ = true;
   }
