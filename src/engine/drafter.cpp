@@ -43,10 +43,12 @@ void Drafter::count(Guess guess, Token actual) {
   odds_by_lead_.at(guess.lead).count(guess.token == actual);
 }
 
-// Until the drafter has been timed, half its share of the weights is a hopeful figure for its share of the time.
+// Until the drafter has been timed on one row, its share of the weights stands in for its share of the time. A trial's
+// step is no guide: it has more rows, and cold caches.
 size_t Drafter::best_count(const StepCosts& costs, const StepLoad& load, size_t most, double odds) const {
   const StepCosts& own = model_->step_costs();
-  const double seconds = own.is_measured() ? own.seconds(1) : costs.seconds(1) * std::min(share_of_weights_, 1.0) / 2;
+  double seconds = costs.seconds(1) * std::min(share_of_weights_, 1.0) / (own.is_measured() ? 1 : 2);
+  if (own.is_measured()) seconds = own.is_fresh(1) ? own.seconds(1) : std::min(seconds, own.seconds(1));
   return costs.best_guesses(load, std::min(most, kMostGuesses), seconds, [&](size_t) { return odds; }).count;
 }
 

@@ -25,6 +25,7 @@ class StepCosts {
   double seconds(size_t rows) const;
 
   bool is_measured() const { return steps_ > 0; }
+  bool is_fresh(size_t rows) const;  // whether that very size was measured lately
 
   struct Guesses {
     size_t count = 0;
@@ -41,8 +42,6 @@ class StepCosts {
     double seconds = 0;
     uint64_t step = 0;  // when it was last measured; 0 is never
   };
-
-  bool is_fresh(size_t rows) const;
 
   bool is_recurrent_;
   uint64_t steps_ = 0;

@@ -198,8 +198,12 @@ class HttpServer::Listener : public httplib::Server {
 
   ~Listener() override {
     stop();
-    // httplib would wait for as long as a client drips its request, and keeps its sockets to itself.
-    for (int socket = 0; socket < FD_SETSIZE; ++socket) {
+    // httplib would wait for as long as a client drips its request, and keeps its sockets to itself. Older versions
+    // write nothing to one that is shut, so the last responses get a second first.
+    for (int waits = 0; waits < 100 && thread_.joinable() && !has_ended_; ++waits) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    }
+    for (int socket = 0; socket < FD_SETSIZE && !has_ended_; ++socket) {
       if (end_of(socket, ::getsockname).second == port_ && end_of(socket, ::getpeername).second > 0)
         ::shutdown(socket, SHUT_RD);
     }
