@@ -18,6 +18,17 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")  # as Linux and Android name it
   add_compile_options(-Wno-psabi)              # notes on how GCC before 10 passed arguments
   add_link_options(LINKER:-z,max-page-size=65536)
 endif()
+if(WIN32)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+    message(FATAL_ERROR "This MinGW garbles paths that are not ASCII. Use GCC 13 or later, as TOVRIN_SETUP=conda does.")
+  endif()
+  add_compile_definitions(_WIN32_WINNT=0x0A00 WIN32_LEAN_AND_MEAN)
+  # GCC spills vectors to a stack that Windows aligns to only 16 bytes (GCC bug 54412).
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wa,-muse-unaligned-vector-move>)
+  add_link_options(-static LINKER:--stack,8388608)  # as much as threads have on Linux
+elseif(TOVRIN_BUNDLED AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND NOT TOVRIN_STATIC)
+  add_link_options(-static-libstdc++ -static-libgcc LINKER:--exclude-libs,libstdc++.a)
+endif()
 if(TOVRIN_WERROR)
   add_compile_options(-Werror -Wno-error=deprecated-declarations)  # Clang finds those inside libstdc++ 12.
 endif()

@@ -21,9 +21,20 @@ endif()
 target_compile_options(tovrin PRIVATE $<$<CONFIG:Release>:-O1>)
 set_target_properties(tovrin PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+if(WIN32)
+  enable_language(RC)
+  target_sources(tovrin PRIVATE windows/tovrin.rc)
+endif()
+
 if(TOVRIN_STATIC)
-  find_package(Python3 REQUIRED)
   target_link_options(tovrin PRIVATE -static)
-  add_custom_command(TARGET tovrin POST_BUILD VERBATIM
-                     COMMAND Python3::Interpreter ${PROJECT_SOURCE_DIR}/tools/android_syscalls.py $<TARGET_FILE:tovrin>)
+  include(CheckCXXSymbolExists)
+  check_cxx_symbol_exists(__GLIBC__ features.h TOVRIN_HAS_GLIBC)
+  if(TOVRIN_HAS_GLIBC)
+    find_package(Python3 REQUIRED)
+    add_custom_command(TARGET tovrin POST_BUILD VERBATIM
+                       COMMAND Python3::Interpreter ${PROJECT_SOURCE_DIR}/tools/android_syscalls.py $<TARGET_FILE:tovrin>)
+  else()
+    target_link_options(tovrin PRIVATE LINKER:-z,stack-size=8388608)  # musl would give each thread 128 KiB
+  endif()
 endif()

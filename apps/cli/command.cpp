@@ -26,14 +26,14 @@ const Flag* find_flag(const Command& command, std::string_view name) {
   return found == command.flags.end() ? nullptr : &*found;
 }
 
-bool leaves_value_out(const Flag& flag, std::span<char* const> rest) {
+bool leaves_value_out(const Flag& flag, std::span<const std::string> rest) {
   const std::string_view values = flag.value_name;
   if (!values.starts_with('[')) return false;
   return rest.empty() || std::ranges::count(split(values.substr(1, values.size() - 2), '|'), rest.front()) == 0;
 }
 
 // Spells each of the command's flags by its long name, and guards its value.
-std::vector<std::string> normalised(const Command& command, std::span<char* const> arguments) {
+std::vector<std::string> normalised(const Command& command, std::span<const std::string> arguments) {
   std::vector<std::string> result;
   for (size_t i = 0; i < arguments.size(); ++i) {
     const std::string_view argument = arguments[i];
@@ -91,7 +91,8 @@ void declare(CLI::App& parser, const Flag& flag) {
 
 }  // namespace
 
-const Command* parse_arguments(std::span<const Command> commands, std::span<char* const> arguments, Console& console) {
+const Command* parse_arguments(std::span<const Command> commands, std::span<const std::string> arguments,
+                               Console& console) {
   if (arguments.empty()) throw UsageError("name a command, as in `tovrin run HuggingFaceTB/SmolLM2-135M-Instruct`");
   const std::string_view first = arguments.front();
   const auto chosen = std::ranges::find(commands, first, &Command::name);

@@ -48,6 +48,7 @@ Command inspect_command();
 Command doctor_command();
 
 // Sets the flags of the command that `arguments` name, and returns it. Returns none after --help or --version.
-const Command* parse_arguments(std::span<const Command> commands, std::span<char* const> arguments, Console& console);
+const Command* parse_arguments(std::span<const Command> commands, std::span<const std::string> arguments,
+                               Console& console);
 
 }  // namespace tovrin::cli

@@ -11,7 +11,7 @@ namespace {
 constexpr int kErrorStatus = 1;
 constexpr int kUsageStatus = 2;
 
-int run_program(std::span<char* const> arguments, Console& console) {
+int run_program(std::span<const std::string> arguments, Console& console) {
   try {
     const std::array commands = {run_command(),      serve_command(),  bench_command(),    pull_command(),
                                  list_command(),     rm_command(),     quantize_command(), perplexity_command(),
@@ -43,7 +43,7 @@ int run_program(std::span<char* const> arguments, Console& console) {
 int main(int argc, char** argv) try {
   tovrin::prepare_standard_streams();
   tovrin::cli::Console console;
-  return tovrin::cli::run_program({argv + 1, argv + std::max(argc, 1)}, console);
+  return tovrin::cli::run_program(tovrin::program_arguments(argc, argv), console);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "error: %s\n", error.what());
   return tovrin::cli::kErrorStatus;

@@ -6,7 +6,6 @@
 #include "base/cores.h"
 #include "base/string_utils.h"
 #include "cli/values.h"
-#include "formats/huggingface/folder_checkpoint.h"
 
 namespace tovrin::cli {
 namespace {
@@ -103,12 +102,6 @@ size_t parse_gpu_layers(std::string_view text) {
 
 void require_model_name(const std::string& name) {
   if (name.empty()) throw UsageError("name a model, as the first argument or with -m");
-}
-
-HubSettings download_settings() {
-  HubSettings settings = HubSettings::from_environment();
-  settings.check_config = check_folder_config;
-  return settings;
 }
 
 std::filesystem::path locate_model(const std::string& name, ModelParts parts, Console& console) {

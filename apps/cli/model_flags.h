@@ -52,9 +52,6 @@ size_t parse_gpu_layers(std::string_view text);
 
 void require_model_name(const std::string& name);
 
-// The environment's settings, refusing to download the weights of a model that cannot run.
-HubSettings download_settings();
-
 // Downloads the model if need be.
 std::filesystem::path locate_model(const std::string& name, ModelParts parts, Console& console);
 

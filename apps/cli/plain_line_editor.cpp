@@ -4,8 +4,6 @@
 
 #if !TOVRIN_LIBEDIT
 
-#include <cstdio>
-
 #include "base/terminal.h"
 
 namespace tovrin::cli {
@@ -21,9 +19,9 @@ std::optional<std::string> LineEditor::read(const std::string& draft) {
   if (!draft.empty()) write_stream(state_->screen, "Type what replaces this:\n" + draft + "\n");
   write_stream(state_->screen, "> ");
   std::string message;
-  for (int byte = std::getchar(); byte != EOF; byte = std::getchar()) {
+  for (char byte = 0; read_input({&byte, 1}) == 1;) {
     if (byte != '\n') {
-      message += static_cast<char>(byte);
+      message += byte;
     } else if (message.ends_with('\\')) {
       message.back() = '\n';
       write_stream(state_->screen, ". ");
@@ -31,7 +29,6 @@ std::optional<std::string> LineEditor::read(const std::string& draft) {
       return message;
     }
   }
-  std::clearerr(stdin);  // a terminal goes on after Ctrl-D
   write_stream(state_->screen, "\n");
   return std::nullopt;
 }

@@ -1,5 +1,7 @@
 #include "server/queries.h"
 
+#include <fmt/chrono.h>
+
 #include <array>
 #include <ctime>
 
@@ -11,11 +13,7 @@
 namespace tovrin::server {
 namespace {
 
-std::string rfc3339(std::time_t seconds) {
-  std::tm parts = {};
-  std::array<char, 32> text = {};
-  return {text.data(), std::strftime(text.data(), text.size(), "%Y-%m-%dT%H:%M:%SZ", ::gmtime_r(&seconds, &parts))};
-}
+std::string rfc3339(std::time_t seconds) { return fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(seconds)); }
 
 }  // namespace
 

@@ -5,6 +5,8 @@ set(TOVRIN_PYPI_FILES https://files.pythonhosted.org CACHE STRING "A mirror of P
 tovrin_unpack(xgrammar
   ${TOVRIN_PYPI_FILES}/packages/03/0f/29f521535729be740779c2c98b630ef6607cf28be9b669895dd2b821ff63/xgrammar-0.2.8.tar.gz
   8305646fd2b319d6c3003f51a1665e54cbbe9cba1fb636bc41d0b46434ccbb80 TOVRIN_PYPI_FILES)
+tovrin_credit("XGrammar 0.2.8" ${xgrammar}/LICENSE ${xgrammar}/NOTICE)
+tovrin_credit("picojson, within XGrammar" ${xgrammar}/3rdparty/picojson/picojson.h)
 
 file(GLOB sources ${xgrammar}/cpp/*.cc ${xgrammar}/cpp/converter_ext/*.cc ${xgrammar}/cpp/support/*.cc)
 add_library(xgrammar STATIC ${sources})
@@ -26,5 +28,8 @@ set(hot ${sources})
 list(FILTER hot INCLUDE REGEX "/(earley_parser|fsm|grammar_compiler|grammar_matcher|tokenizer_info)\\.cc$")
 target_compile_options(xgrammar PRIVATE -w -g0 -O0 -ffunction-sections -fdata-sections)
 set_source_files_properties(${hot} PROPERTIES COMPILE_OPTIONS -O2)
+if(WIN32)
+  target_compile_options(xgrammar PRIVATE -O1 -fno-function-sections -fno-data-sections)  # or it has too many sections
+endif()
 target_link_options(xgrammar INTERFACE $<IF:$<PLATFORM_ID:Darwin>,LINKER:-dead_strip,LINKER:--gc-sections>)
 set_target_properties(xgrammar PROPERTIES UNITY_BUILD OFF)

@@ -1,10 +1,9 @@
 // Tovrin's C API. docs/c-api.md is its manual.
 //
 // Errors.    A function that can fail returns a status, and tovrin_last_error() then has the message. None throws.
-// Threads.   Any thread may call any function, on a model at the same time as others. One thread at a time reads a
-// reply. Lifetime.  Handles may be released in any order, but not while a call on the same handle is running. A reply
-// keeps its
-//            model loaded.
+// Threads.   Any thread may call any function, on a model at the same time as others. A reply has one reader.
+// Lifetime.  Handles may be released in any order, but not while a call on the same handle is running. A reply keeps
+//            its model loaded.
 // Structs.   They only ever grow at their end. Set `size` to the sizeof, and the rest to zero, which is each default.
 // Text.      All of it is UTF-8, and is copied before a call returns.
 #ifndef TOVRIN_TOVRIN_H

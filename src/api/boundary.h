@@ -89,5 +89,4 @@ struct tovrin_model {
   std::shared_ptr<tovrin::api::NoteSink> notes;
   std::string architecture;
   std::string device;
-  size_t vocabulary = 0;
 };

@@ -1,20 +1,14 @@
 #include <fmt/ranges.h>
 
 #include "api/boundary.h"
-#include "engine/drafter_loading.h"
-#include "formats/huggingface/folder_checkpoint.h"
 #include "formats/recipe.h"
-#include "formats/vocabulary_check.h"
 #include "hub/hub.h"
-#include "text/tokenizer/tokenizer.h"
 
 namespace tovrin::api {
 namespace {
 
 std::filesystem::path find_model(const char* name, const Progress& progress) {
-  HubSettings settings = HubSettings::from_environment();
-  settings.check_config = check_folder_config;
-  return resolve_model(&required(name, "name"), settings, ModelParts::kAll, progress);
+  return resolve_model(&required(name, "name"), download_settings(), ModelParts::kAll, progress);
 }
 
 void quantize_as_asked(Checkpoint& checkpoint, const char* format) {
@@ -32,12 +26,13 @@ std::unique_ptr<tovrin_model> open_handle(const char* name, const tovrin_model_o
   const Progress progress = progress_from(asked.progress, asked.user);
 
   const std::filesystem::path path = find_model(name, progress);
+  Speculation speculation{static_cast<Speculation::Mode>(mode)};
+  if (asked.draft_model != nullptr) speculation.draft_model = find_model(asked.draft_model, progress);
   Checkpoint checkpoint = open_checkpoint(path);
   quantize_as_asked(checkpoint, asked.quantize);
   TextAssets text = open_text_assets(path);
   if (asked.chat_template != nullptr)
     text.chat_templates = {{"default", text_at(asked.chat_template, "chat_template")}};
-  check_vocabulary_size(text.tokenizer->size(), checkpoint);
   for (const auto* lines : {&checkpoint.notes, &text.notes}) {
     for (const std::string& line : *lines) notes->send(line);
   }
@@ -51,18 +46,9 @@ std::unique_ptr<tovrin_model> open_handle(const char* name, const tovrin_model_o
                              .memory_bytes = asked.memory_bytes > 0 ? std::optional(asked.memory_bytes) : std::nullopt,
                              .notify = [notes](std::string_view message) { notes->send(message); }};
   note_long_context(checkpoint, asked.context, options.notify);
-  const auto model = std::make_shared<Model>(plan_for_many(checkpoint, options), progress);
-  served->settings.speculate = mode != TOVRIN_SPECULATE_OFF;
-  if (asked.draft_model != nullptr) {
-    served->settings.drafter = open_draft_model(find_model(asked.draft_model, progress), *model,
-                                                *served->assets->tokenizer, options, progress);
-  } else if (mode == TOVRIN_SPECULATE_AUTO) {
-    served->settings.drafter = load_prediction_block(checkpoint, *model, options, progress);
-  }
-  const std::string device = describe(model->plan().device);
-  served->scheduler = std::make_unique<Scheduler>(model, served->assets);
-  return std::make_unique<tovrin_model>(served, notes, checkpoint.settings.architecture, device,
-                                        model->vocabulary_size());
+  const Plan plan = served->load(checkpoint, options, speculation, progress);
+  return std::make_unique<tovrin_model>(
+      tovrin_model{served, notes, checkpoint.settings.architecture, describe(plan.device)});
 }
 
 }  // namespace
@@ -85,7 +71,7 @@ tovrin_status tovrin_model_get_info(const tovrin_model* model, tovrin_model_info
                                      .architecture = model->architecture.c_str(),
                                      .device = model->device.c_str(),
                                      .context = served.scheduler->context(),
-                                     .vocabulary = model->vocabulary},
+                                     .vocabulary = served.vocabulary},
                                     info);
   });
 }

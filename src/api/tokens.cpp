@@ -49,8 +49,8 @@ tovrin_status tovrin_detokenize(const tovrin_model* model, const int32_t* tokens
     const tovrin::Tokenizer& tokenizer = *required(model, "model").served->assets->tokenizer;
     std::string all;
     for (const int32_t token : items_at(tokens, token_count, "tokens")) {
-      if (static_cast<size_t>(token) >= model->vocabulary) {
-        tovrin::fail("token {} is outside the model's vocabulary of {}", token, model->vocabulary);
+      if (static_cast<size_t>(token) >= model->served->vocabulary) {
+        tovrin::fail("token {} is outside the model's vocabulary of {}", token, model->served->vocabulary);
       }
       all += tokenizer.piece(token);
     }

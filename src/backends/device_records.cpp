@@ -95,9 +95,13 @@ void DeviceRecords::collect_crashes(const Notify& notify) {
   for (const std::filesystem::path& path : list_folder(stem_.parent_path(), ignored)) {
     if (path.extension() != ".running" || path.stem().stem() != stem_.filename()) continue;
     try_cache(stem_, [&] {
-      WritableFile marker(path);
-      if (!marker.try_lock()) return;
-      std::istringstream subjects(read_file(path, kMostRecordBytes));
+      uint64_t bytes = 0;
+      {
+        WritableFile marker(path);
+        if (!marker.try_lock()) return;
+        bytes = marker.size();
+      }
+      std::istringstream subjects(read_file(path, kMostRecordBytes).substr(0, bytes));
       for (std::string subject; std::getline(subjects, subject);) {
         found_crash_ = true;
         set_verdict(subject, "the program died while the driver was at it");

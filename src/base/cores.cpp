@@ -1,7 +1,6 @@
 #include "base/cores.h"
 
 #include <fmt/format.h>
-#include <sched.h>
 
 #include <algorithm>
 #include <array>
@@ -12,7 +11,12 @@
 #include <thread>
 
 #include "base/machine.h"
+#include "base/os.h"
 #include "base/system_files.h"
+
+#ifdef __linux__
+#include <sched.h>
+#endif
 
 namespace tovrin {
 namespace {
@@ -115,7 +119,7 @@ std::string cpu_name(const fs::path& root) {
   std::string text;
   for (const auto& [name, count] : counts) text += fmt::format("{}{} {}", text.empty() ? "" : " + ", count, name);
   if (text.empty()) text = find_line(root / "proc/cpuinfo", "model name\t: ");
-  return text.empty() ? "CPU" : text;
+  return text.empty() ? os::cpu_name() : text;
 }
 
 std::vector<size_t> allowed_cpus() {
@@ -152,7 +156,8 @@ std::vector<size_t> cpus_for_threads(size_t threads, std::span<const size_t> cpu
 size_t default_thread_count(std::span<const size_t> cpus, const fs::path& root) {
   std::set<uint64_t> cores;  // by each one's first logical CPU
   for (const size_t cpu : big_cpus(cpus, root)) {
-    cores.insert(read_number(cpu_folder(root, cpu) / "topology/thread_siblings_list").value_or(cpu));
+    cores.insert(
+        read_number(cpu_folder(root, cpu) / "topology/thread_siblings_list").value_or(os::first_cpu_of_core(cpu)));
   }
   return std::max<size_t>(1, std::min(cores.size(), cpu_quota(root)));
 }

@@ -39,6 +39,8 @@ class File {
   void read(uint64_t offset, std::span<std::byte> out) const;
 
  private:
+  [[noreturn]] void fail_as_truncated(uint64_t offset) const;
+
   std::filesystem::path path_;
   int descriptor_;
   FileStamp stamp_;

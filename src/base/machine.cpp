@@ -1,7 +1,6 @@
 #include "base/machine.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
@@ -10,7 +9,7 @@
 #include <vector>
 
 #include "base/arithmetic.h"
-#include "base/memory.h"
+#include "base/os.h"
 #include "base/system_files.h"
 
 #ifdef __linux__
@@ -125,8 +124,7 @@ size_t cpu_quota(const fs::path& root) {
 
 uint64_t available_memory_bytes(const fs::path& root) {
   const std::optional<uint64_t> kibibytes = read_number(root / "proc/meminfo", "MemAvailable:");
-  uint64_t bytes =
-      kibibytes ? *kibibytes * 1024 : static_cast<uint64_t>(::sysconf(_SC_PHYS_PAGES)) * system_page_bytes();
+  uint64_t bytes = kibibytes ? *kibibytes * 1024 : os::memory_bytes();
 
   // A group's file cache gives way under pressure, so only its anonymous and shared memory counts as used.
   const auto limit = [&](const fs::path& group, const char* limit_file, const char* anonymous, const char* shared) {

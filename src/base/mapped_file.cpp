@@ -1,130 +1,36 @@
 #include "base/mapped_file.h"
 
-#include <sys/mman.h>
-
-#include <algorithm>
 #include <array>
-#include <atomic>
-#include <cerrno>
-#include <csignal>
-#include <mutex>
-#include <system_error>
-
-#include "base/arithmetic.h"
-#include "base/memory.h"
 
 namespace tovrin {
 namespace {
 
-// What the signal handler knows of a mapping. It has no other way to find them than a global.
-struct Watch {
-  std::atomic<bool> is_taken = false;
-  std::atomic<bool> has_faulted = false;
-  std::atomic<std::byte*> start = nullptr;  // set last and cleared first
-  std::atomic<size_t> bytes = 0;
-};
-
-std::array<Watch, MappedFile::kMostAtOnce> watches;
-struct sigaction earlier_bus_action;
-
-void on_bus_error(int signal, siginfo_t* info, void* context) {
-  for (Watch& watch : watches) {
-    std::byte* start = watch.start;
-    const uintptr_t offset = reinterpret_cast<uintptr_t>(info->si_addr) - reinterpret_cast<uintptr_t>(start);
-    if (start == nullptr || offset >= watch.bytes) continue;
-    watch.has_faulted = true;
-    if (::mmap(start, watch.bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED) return;
-  }
-  if ((earlier_bus_action.sa_flags & SA_SIGINFO) != 0) {
-    earlier_bus_action.sa_sigaction(signal, info, context);
-  } else {
-    ::sigaction(SIGBUS, &earlier_bus_action, nullptr);
-    ::raise(SIGBUS);
-  }
-}
-
-size_t start_watching(std::byte* start, size_t bytes) {
-  static std::once_flag installed;
-  std::call_once(installed, [] {
-    struct sigaction action{};
-    action.sa_sigaction = on_bus_error;
-    action.sa_flags = SA_SIGINFO;
-    ::sigaction(SIGBUS, &action, &earlier_bus_action);
-  });
-  const auto watch = std::ranges::find_if(watches, [](Watch& each) { return !each.is_taken.exchange(true); });
-  if (watch != watches.end()) {
-    watch->has_faulted = false;
-    watch->bytes = bytes;
-    watch->start = start;
-  }
-  return static_cast<size_t>(watch - watches.begin());
-}
-
-// Calls `use(start, bytes)` for pieces of the whole pages that hold `part`, until it returns false.
-template <typename Use>
-bool for_each_piece(std::span<const std::byte> part, size_t piece_bytes, const Use& use) {
-  const size_t lead = reinterpret_cast<uintptr_t>(part.data()) % system_page_bytes();
-  std::byte* start = const_cast<std::byte*>(part.data()) - lead;
-  for (size_t at = 0; at < lead + part.size(); at += piece_bytes) {
-    if (!use(start + at, std::min(piece_bytes, lead + part.size() - at))) return false;
-  }
-  return true;
-}
+std::array<MappingWatch, MappedFile::kMostAtOnce> watches;
 
 }  // namespace
 
-MappedFile::MappedFile(const std::filesystem::path& path) : file_(path) {
-  void* mapping = ::mmap(nullptr, file_.size(), PROT_READ, MAP_SHARED, file_.descriptor(), 0);
-  if (mapping == MAP_FAILED) {
-    const std::string reason = std::generic_category().message(errno);
-    fail("cannot map {}: {}", path.string(), reason);
+MappingWatch* MappingWatch::take(std::byte* start, size_t bytes) {
+  for (MappingWatch& watch : watches) {
+    if (watch.is_taken.exchange(true)) continue;
+    watch.has_faulted = false;
+    watch.bytes = bytes;
+    watch.start = start;
+    return &watch;
   }
-  data_ = static_cast<std::byte*>(mapping);
-  watch_ = start_watching(data_, file_.size());
-  if (watch_ == kMostAtOnce) {
-    ::munmap(data_, file_.size());
-    fail("cannot map {}: {} files are mapped already", path.string(), kMostAtOnce);
+  return nullptr;
+}
+
+MappingWatch* MappingWatch::holding(const void* address) {
+  for (MappingWatch& watch : watches) {
+    const auto first = reinterpret_cast<uintptr_t>(watch.start.load());
+    if (first != 0 && reinterpret_cast<uintptr_t>(address) - first < watch.bytes) return &watch;
   }
+  return nullptr;
 }
 
-MappedFile::~MappedFile() {
-  watches[watch_].start = nullptr;
-  watches[watch_].is_taken = false;
-  ::munmap(data_, file_.size());
-}
-
-bool MappedFile::is_intact() const { return !watches[watch_].has_faulted && !file_.was_written(); }
-
-bool MappedFile::is_resident([[maybe_unused]] std::span<const std::byte> part) {
-#ifdef __linux__
-  std::array<unsigned char, 1024> states{};
-  const size_t page_bytes = system_page_bytes();
-  return for_each_piece(part, states.size() * page_bytes, [&](std::byte* start, size_t bytes) {
-    return ::mincore(start, bytes, states.data()) == 0 &&
-           std::all_of(states.data(), states.data() + ceil_div(bytes, page_bytes),
-                       [](unsigned char state) { return (state & 1) != 0; });
-  });
-#else
-  return false;
-#endif
-}
-
-void MappedFile::start_reading(std::span<const std::byte> part) {
-  constexpr size_t kReadAheadBytes = size_t{128} << 10;  // Linux cuts a longer request down to the disk's setting
-  for_each_piece(part, kReadAheadBytes,
-                 [](std::byte* start, size_t bytes) { return ::madvise(start, bytes, MADV_WILLNEED) == 0; });
-}
-
-// Kernels before 5.14 refuse the advice, and then pages arrive as they are touched.
-bool MappedFile::finish_reading([[maybe_unused]] std::span<const std::byte> part) {
-#ifdef __linux__
-  constexpr int kPopulateRead = 22;  // MADV_POPULATE_READ, which older C libraries do not name
-  return for_each_piece(part, size_t{1} << 30, [](std::byte* start, size_t bytes) {
-    return ::madvise(start, bytes, kPopulateRead) == 0 || (errno != EFAULT && errno != EHWPOISON);
-  });
-#else
-  return true;
-#endif
+void MappingWatch::release() {
+  start = nullptr;
+  is_taken = false;
 }
 
 }  // namespace tovrin

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <filesystem>
 #include <span>
@@ -7,6 +8,18 @@
 #include "base/file.h"
 
 namespace tovrin {
+
+// What the handler of faults knows of a mapping. It has no other way to find them than a global.
+struct MappingWatch {
+  static MappingWatch* take(std::byte* start, size_t bytes);  // null if all are taken
+  static MappingWatch* holding(const void* address);          // or null
+  void release();
+
+  std::atomic<bool> is_taken = false;
+  std::atomic<bool> has_faulted = false;
+  std::atomic<std::byte*> start = nullptr;  // set last and cleared first
+  std::atomic<size_t> bytes = 0;
+};
 
 // A file that the system pages in and out. Touching a page that the file has lost, or that the disk cannot give, raises
 // SIGBUS. The first MappedFile installs a handler that turns the whole mapping into zeros instead, and passes other
@@ -24,7 +37,7 @@ class MappedFile {
   std::byte* data() const { return data_; }  // read-only
 
   // Whether the mapping still shows the file as it was opened.
-  bool is_intact() const;
+  bool is_intact() const { return !watch_->has_faulted && !file_.was_written(); }
 
   // These take a part of the mapping, and are safe to call from several threads.
   static bool is_resident(std::span<const std::byte> part);
@@ -34,7 +47,7 @@ class MappedFile {
  private:
   File file_;
   std::byte* data_ = nullptr;
-  size_t watch_ = 0;  // its place in the signal handler's list
+  MappingWatch* watch_ = nullptr;
 };
 
 }  // namespace tovrin

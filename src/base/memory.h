@@ -24,6 +24,8 @@ class PageBuffer {
   }
 
  private:
+  [[noreturn]] static void fail_to_allocate(size_t bytes);
+
   void* mapping_ = nullptr;
   size_t mapping_bytes_ = 0;
   std::byte* data_ = nullptr;

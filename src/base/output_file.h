@@ -33,8 +33,8 @@ class OutputFile {
   void finish();
 
  private:
-  std::FILE* open_nameless() const;
-  [[noreturn]] void fail_to_write() const;
+  [[noreturn]] void fail_to_write() const;  // for the reason in errno
+  [[noreturn]] void fail_to_write(std::string_view reason) const;
 
   std::filesystem::path path_;
   std::filesystem::path target_;     // `path_` with its links followed

@@ -3,9 +3,11 @@
 
 #include <atomic>
 #include <cstddef>
+#include <span>
 #include <string>
 #include <string_view>
 #include <thread>
+#include <vector>
 
 #include "base/error.h"
 
@@ -23,6 +25,11 @@ class BrokenPipe : public Error {
 // the place of a closed standard stream. Call it first.
 void prepare_standard_streams();
 
+// As UTF-8, less the program's name. Windows gives `main` others, in the user's code page.
+std::vector<std::string> program_arguments(int count, char** given);
+
+[[noreturn]] void fail_to_use(Stream stream, std::string_view reason);
+
 bool is_terminal(Stream stream);
 
 // Whether `stream` is a terminal that understands escape sequences.
@@ -35,6 +42,9 @@ void write_stream(Stream stream, std::string_view bytes);
 
 // Whether standard input is a pipe or file with unread bytes. Neither waits nor reads.
 bool has_unread_input();
+
+// Waits for some of standard input, and returns the count, which is 0 at its end. A terminal gives a line at most.
+size_t read_input(std::span<char> bytes);
 
 // All of standard input, refusing more than `limit_bytes`.
 std::string read_standard_input(size_t limit_bytes);
@@ -70,6 +80,7 @@ class Interrupts {
 
  private:
   void watch();
+  void press();
 
   std::atomic<bool> may_exit_ = true;
   std::atomic<bool> deferred_ = false;

@@ -21,7 +21,8 @@ class WritableFile {
   // Returns once the bytes are on the disk, so that a power cut after a rename cannot leave a hollow file.
   void sync();
 
-  // Takes the file's advisory lock (flock) unless another holds it. It is released on destruction.
+  // Takes the file's lock unless another holds it. It is released on destruction. On Windows, nothing else can read the
+  // file until then.
   bool try_lock();
 
  private:

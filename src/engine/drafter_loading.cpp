@@ -33,6 +33,18 @@ PlannedModel plan_beside(const Checkpoint& checkpoint, const Plan& target, Model
   return {checkpoint, options};
 }
 
+// Families add control tokens from size to size.
+void check_draft_tokenizer(const Tokenizer& draft, const Tokenizer& target) {
+  const size_t shared = std::min(draft.size(), target.size());
+  size_t different = 0;
+  for (Token token = 0; static_cast<size_t>(token) < shared; ++token) {
+    if (draft.piece(token) != target.piece(token)) ++different;
+  }
+  if (different > shared / 100) {
+    fail("{} of its tokens differ from the model's. Choose a smaller model of the same family", different);
+  }
+}
+
 }  // namespace
 
 std::shared_ptr<Drafter> load_draft_model(const Checkpoint& draft, const Model& target, const ModelOptions& options,
@@ -68,25 +80,19 @@ std::shared_ptr<Drafter> load_prediction_block(const Checkpoint& checkpoint, con
   }
 }
 
-std::shared_ptr<Drafter> open_draft_model(const std::filesystem::path& path, const Model& target,
-                                          const Tokenizer& target_tokenizer, const ModelOptions& options,
-                                          const Progress& progress) {
-  return with_subject("the draft model", [&] {
-    check_draft_tokenizer(*open_text_assets(path).tokenizer, target_tokenizer);
-    return load_draft_model(open_checkpoint(path), target, options, progress);
+void prepare_speculation(GenerationSettings& settings, const Speculation& wanted, const Checkpoint& checkpoint,
+                         const Model& model, const Tokenizer& tokenizer, const ModelOptions& options,
+                         const Progress& progress) {
+  settings.speculate = wanted.mode != Speculation::Mode::kOff;
+  if (wanted.mode != Speculation::Mode::kAuto) return;
+  if (wanted.draft_model.empty()) {
+    settings.drafter = load_prediction_block(checkpoint, model, options, progress);
+    return;
+  }
+  with_subject("the draft model", [&] {
+    check_draft_tokenizer(*open_text_assets(wanted.draft_model).tokenizer, tokenizer);
+    settings.drafter = load_draft_model(open_checkpoint(wanted.draft_model), model, options, progress);
   });
-}
-
-// Families add control tokens from size to size.
-void check_draft_tokenizer(const Tokenizer& draft, const Tokenizer& target) {
-  const size_t shared = std::min(draft.size(), target.size());
-  size_t different = 0;
-  for (Token token = 0; static_cast<size_t>(token) < shared; ++token) {
-    if (draft.piece(token) != target.piece(token)) ++different;
-  }
-  if (different > shared / 100) {
-    fail("{} of its tokens differ from the model's. Choose a smaller model of the same family", different);
-  }
 }
 
 }  // namespace tovrin

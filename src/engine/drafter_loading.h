@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "engine/drafter.h"
+#include "engine/generation.h"
 #include "formats/checkpoint.h"
 
 namespace tovrin {
@@ -17,12 +18,16 @@ std::shared_ptr<Drafter> load_draft_model(const Checkpoint& draft, const Model& 
 std::shared_ptr<Drafter> load_prediction_block(const Checkpoint& checkpoint, const Model& target,
                                                const ModelOptions& options, const Progress& progress = {});
 
-// The same as load_draft_model() from its files, once their tokenizer has passed the check below.
-std::shared_ptr<Drafter> open_draft_model(const std::filesystem::path& path, const Model& target,
-                                          const Tokenizer& target_tokenizer, const ModelOptions& options,
-                                          const Progress& progress = {});
+struct Speculation {
+  enum class Mode { kAuto, kNgram, kOff };
 
-// Throws Error unless nearly all the tokens that both have are the same.
-void check_draft_tokenizer(const Tokenizer& draft, const Tokenizer& target);
+  Mode mode = Mode::kAuto;
+  std::filesystem::path draft_model;  // for kAuto. Without one, the model's own prediction block
+};
+
+// Sets `speculate` and `drafter`. `options` are those that `model` was planned with.
+void prepare_speculation(GenerationSettings& settings, const Speculation& wanted, const Checkpoint& checkpoint,
+                         const Model& model, const Tokenizer& tokenizer, const ModelOptions& options,
+                         const Progress& progress);
 
 }  // namespace tovrin

@@ -163,12 +163,12 @@ std::string multiples(Rules& rules, const Subschema& stated, Interval interval, 
   }
   const long double first = std::ceil(interval.low / divisor);
   const long double last = std::floor(interval.high / divisor);
+  if (last < first) stated.refuse("no number in the range is such a multiple");
   if (last - first <= kMostMultiples && std::abs(first * divisor) < 1e12) {
     std::vector<std::string> options;
     for (auto count = static_cast<int64_t>(first); count <= static_cast<int64_t>(last); ++count) {
       options.push_back(literal(fmt::format("{}", static_cast<double>(count) * divisor)));
     }
-    if (options.empty()) stated.refuse("no number in the range is such a multiple");
     return any_of(options);
   }
   constexpr double kNoBound = 0x1p53 - 1;  // which zod states for every integer

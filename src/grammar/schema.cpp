@@ -1,104 +1,17 @@
 #include "grammar/schema.h"
 
 #include <algorithm>
-#include <array>
 #include <charconv>
-#include <cmath>
 #include <set>
 
 #include "base/error.h"
-#include "base/string_utils.h"
+#include "grammar/keywords.h"
 
 namespace tovrin::grammar {
 namespace {
 
 constexpr size_t kMaxParts = 64;  // that one value must match, with the references that lead to them
 constexpr uint64_t kMaxLeastCount = 1 << 20;
-
-constexpr auto kTypeNames =
-    std::to_array<std::string_view>({"object", "array", "string", "number", "integer", "boolean", "null"});
-
-bool is_schema(const Json& value) { return value.is_object() || value.is_boolean(); }
-bool is_whole(const Json& value) { return value.is_number() && std::trunc(value.get<double>()) == value.get<double>(); }
-bool is_type_name(const Json& value) {
-  return value.is_string() && std::ranges::count(kTypeNames, value.get_ref<const std::string&>()) > 0;
-}
-template <typename Test>
-bool is_list_of(const Json& value, Test test) {
-  return value.is_array() && std::all_of(value.begin(), value.end(), test);
-}
-
-struct Shape {
-  bool (*fits)(const Json&);
-  std::string_view name;
-};
-constexpr Shape kAnything{[](const Json&) { return true; }, ""};
-constexpr Shape kText{[](const Json& value) { return value.is_string(); }, "a string"};
-constexpr Shape kNumber{[](const Json& value) { return value.is_number(); }, "a number"};
-constexpr Shape kCount{[](const Json& value) { return is_whole(value) && value >= 0; }, "a whole number from 0 up"};
-constexpr Shape kList{[](const Json& value) { return value.is_array(); }, "an array"};
-constexpr Shape kMap{[](const Json& value) { return value.is_object(); }, "an object"};
-constexpr Shape kSchema{is_schema, "a schema"};
-constexpr Shape kItems{[](const Json& value) { return is_schema(value) || value.is_array(); }, "a schema"};
-constexpr Shape kNames{[](const Json& value) { return is_list_of(value, kText.fits); }, "an array of strings"};
-constexpr Shape kTypes{[](const Json& value) { return is_type_name(value) || is_list_of(value, is_type_name); },
-                       "object, array, string, number, integer, boolean or null, or an array of them"};
-
-struct Keyword {
-  std::string_view name;
-  Shape shape;
-  std::string_view about;  // the type of the values that it constrains; empty for all
-};
-
-constexpr auto kKeywords = std::to_array<Keyword>({
-    {"$ref", kText},
-    {"allOf", kList},
-    {"anyOf", kList},
-    {"oneOf", kList},
-    {"type", kTypes},
-    {"enum", kList},
-    {"const", kAnything},
-    {"properties", kMap, "object"},
-    {"required", kNames, "object"},
-    {"additionalProperties", kSchema, "object"},
-    {"propertyNames", kSchema, "object"},
-    {"minProperties", kCount, "object"},
-    {"maxProperties", kCount, "object"},
-    {"items", kItems, "array"},
-    {"prefixItems", kList, "array"},
-    {"additionalItems", kSchema, "array"},
-    {"minItems", kCount, "array"},
-    {"maxItems", kCount, "array"},
-    {"pattern", kText, "string"},
-    {"format", kText},
-    {"minLength", kCount, "string"},
-    {"maxLength", kCount, "string"},
-    {"minimum", kNumber, "number"},
-    {"maximum", kNumber, "number"},
-    {"exclusiveMinimum", kNumber, "number"},
-    {"exclusiveMaximum", kNumber, "number"},
-    {"multipleOf", kNumber, "number"},
-});
-
-// These say nothing of what is valid. The last four are OpenAPI's and Gemini's.
-constexpr std::string_view kAnnotations =
-    " $schema $id $comment $defs definitions title description default examples deprecated readOnly writeOnly"
-    " contentEncoding contentMediaType contentSchema discriminator example nullable propertyOrdering ";
-
-// zod's way to say false.
-bool is_never(const std::string& name, const Json& value) { return name == "not" && value == Json::object(); }
-
-// Null for an annotation.
-const Keyword* checked_keyword(const Subschema& part, const std::string& name, const Json& value) {
-  if (kAnnotations.find(" " + name + " ") != std::string_view::npos || name.starts_with("x-")) return nullptr;
-  if ((name == "uniqueItems" && value == false) || is_never(name, value)) return nullptr;
-  const auto keyword =
-      std::ranges::find_if(kKeywords, [&](const Keyword& known) { return equal_ignoring_case(known.name, name); });
-  if (keyword == kKeywords.end()) part.refuse(fmt::format("the keyword \"{:.64}\" is not supported", name));
-  if (keyword->name != name) part.refuse(fmt::format("the keyword \"{}\" is spelt \"{}\"", name, keyword->name));
-  if (!keyword->shape.fits(value)) part.at(name).refuse(fmt::format("expected {}", keyword->shape.name));
-  return &*keyword;
-}
 
 // A JSON pointer in a URI's fragment. Nothing else is ever fetched or opened.
 Subschema resolve(const Json& document, const Subschema& reference) {
@@ -118,22 +31,6 @@ Subschema resolve(const Json& document, const Subschema& reference) {
     reference.refuse(fmt::format("there is nothing at {:.200}", uri));
   }
 }
-
-std::string_view type_of(const Json& value) { return is_whole(value) ? "integer" : value.type_name(); }
-
-// Compares as JSON Schema does, whatever the order of the keys.
-class ValueSet {
- public:
-  template <typename Values>
-  explicit ValueSet(const Values& values) {
-    for (const Json& value : values) values_.emplace(value);
-  }
-
-  bool contains(const Json& value) const { return values_.contains(nlohmann::json(value)); }
-
- private:
-  std::set<nlohmann::json> values_;
-};
 
 bool lists(const Json& list, const Json& value) { return std::find(list.begin(), list.end(), value) != list.end(); }
 
@@ -257,7 +154,7 @@ std::vector<std::string> Schema::types() const {
       return is_about && !all(std::string(keyword.name)).empty();
     };
     if (type == "integer" && allows_type("number")) continue;
-    if (is_stated ? allows_type(type) : std::ranges::any_of(kKeywords, is_about_it)) types.emplace_back(type);
+    if (is_stated ? allows_type(type) : std::ranges::any_of(keywords(), is_about_it)) types.emplace_back(type);
   }
   return types;
 }
@@ -295,7 +192,7 @@ bool Schema::is_within_bounds(const Json& value) const {
 }
 
 void Schema::refuse_keywords_about(const std::vector<Json>& values, std::string_view reason) const {
-  for (const Keyword& keyword : kKeywords) {
+  for (const Keyword& keyword : keywords()) {
     if (keyword.name.ends_with("imum") || keyword.name.ends_with("Length")) continue;
     const Conjunction found = all(std::string(keyword.name));
     const auto is_subject = [&](const Json& value) { return keyword.about == value.type_name(); };
@@ -364,33 +261,6 @@ Schema Schema::item(size_t index) const {
     }
   }
   return with(parts);
-}
-
-// Looks at types and values, and at those of an object's own properties, which is where unions keep their tags.
-bool excludes(const Schema& a, const Schema& b) {
-  const auto differ = [](const Schema& written, const Schema& other) {
-    if (written.is_impossible() || other.is_impossible()) return true;
-    if (const std::optional<std::vector<Json>> values = written.values()) {
-      const std::optional<std::vector<Json>> others = other.values();
-      const ValueSet listed(others.value_or(std::vector<Json>()));
-      return std::ranges::none_of(*values, [&](const Json& value) {
-        return others ? listed.contains(value) : other.allows_type(type_of(value));
-      });
-    }
-    return std::ranges::none_of(kTypeNames,
-                                [&](auto type) { return written.allows_type(type) && other.allows_type(type); });
-  };
-  if (differ(a, b)) return true;
-  if (a.choice() || a.values() || a.types() != std::vector<std::string>{"object"}) return false;
-
-  const std::vector<std::string> names = a.property_names();
-  const auto tells_apart = [&](const std::string& name) {
-    return a.is_required(name) && differ(a.property(name), b.property(name));
-  };
-  const auto is_missed = [&](const std::string& name) {
-    return b.is_required(name) && !a.has_other_properties() && std::ranges::count(names, name) == 0;
-  };
-  return std::ranges::any_of(names, tells_apart) || std::ranges::any_of(b.property_names(), is_missed);
 }
 
 }  // namespace tovrin::grammar

@@ -42,6 +42,14 @@ fs::path link_target(const fs::path& path) {
   return fs::weakly_canonical(target.parent_path()) / target.filename();
 }
 
+// The one of `blobs` that a file of a snapshot is a link to, of either kind. Any other file stands for itself.
+fs::path blob_behind(const fs::path& file, std::span<const fs::path> blobs) {
+  if (std::error_code gone; fs::is_symlink(file) || !fs::is_regular_file(file, gone)) return link_target(file);
+  const File opened(file);
+  const auto blob = std::ranges::find_if(blobs, [&](const fs::path& each) { return opened.is_at(each); });
+  return link_target(blob == blobs.end() ? file : *blob);
+}
+
 uint64_t remove_file(const fs::path& path) {
   const uint64_t bytes = fs::is_symlink(path) ? 0 : size_or_zero(path);
   fs::remove(path);
@@ -131,8 +139,10 @@ fs::path CachedRepository::publish(const std::string& commit, std::span<const Re
     fs::create_directories(link.parent_path());
     std::error_code no_links;
     fs::create_symlink(blob_path(file.hash).lexically_relative(link.parent_path()), temporary, no_links);
+    if (no_links) fs::create_hard_link(blob_path(file.hash), temporary, no_links);
     if (no_links) fs::copy_file(blob_path(file.hash), temporary);
     fs::rename(temporary, link);
+    fs::remove(temporary);  // Renaming does nothing if both are hard links to one file.
   }
   WritableFile(temporary).append(commit);
   fs::rename(temporary, folder_ / "refs" / "main");
@@ -142,13 +152,15 @@ fs::path CachedRepository::publish(const std::string& commit, std::span<const Re
 uint64_t CachedRepository::remove_files(std::span<const fs::path> files) const {
   uint64_t freed = 0;
   std::set<fs::path> unused;
+  const std::vector<fs::path> blobs = entries(folder_ / "blobs");
   for (const fs::path& file : files) {
-    unused.insert(link_target(file));
-    freed += remove_file(file);
+    const fs::path blob = *unused.insert(blob_behind(file, blobs)).first;
+    if (!fs::is_symlink(file) && blob == link_target(file)) freed += size_or_zero(file);
+    fs::remove(file);
   }
   bool empty = true;
   for (const fs::path& file : entries_below(folder_ / "snapshots")) {
-    unused.erase(link_target(file));
+    unused.erase(blob_behind(file, blobs));
     empty = empty && fs::is_directory(file);
   }
   for (const fs::path& blob : unused) {
@@ -159,11 +171,12 @@ uint64_t CachedRepository::remove_files(std::span<const fs::path> files) const {
 
 uint64_t CachedRepository::remove_all() const {
   uint64_t freed = 0;
-  for (const fs::path& blob : entries(folder_ / "blobs")) {
-    if (!fs::is_directory(blob)) freed += remove_blob(blob);
-  }
+  const std::vector<fs::path> blobs = entries(folder_ / "blobs");
   for (const fs::path& file : entries_below(folder_ / "snapshots")) {
-    if (!fs::is_symlink(file)) freed += size_or_zero(file);
+    if (!fs::is_symlink(file) && blob_behind(file, blobs) == link_target(file)) freed += size_or_zero(file);
+  }
+  for (const fs::path& blob : blobs) {
+    if (!fs::is_directory(blob)) freed += remove_blob(blob);
   }
   fs::remove_all(folder_);
   return freed;

@@ -2,7 +2,7 @@
 //
 //   models--ORG--REPO/blobs/HASH               a file's bytes, or a link into the store below
 //   models--ORG--REPO/blobs/HASH.incomplete    a download in progress
-//   models--ORG--REPO/snapshots/COMMIT/PATH    a relative link to a blob
+//   models--ORG--REPO/snapshots/COMMIT/PATH    a relative link to a blob; on Windows, a hard link
 //   models--ORG--REPO/refs/BRANCH              a commit, with no newline
 //   .locks/models--ORG--REPO/HASH.lock         locked by whoever writes that blob
 //   blobs/XX/XET_HASH                          a store that huggingface_hub shares among repositories

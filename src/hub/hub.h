@@ -30,6 +30,9 @@ struct HubSettings {
   static HubSettings from_environment();
 };
 
+// The environment's settings, refusing to download the weights of a model that cannot run.
+HubSettings download_settings();
+
 // kText is the tokenizer, the template and the settings. A GGUF file holds them beside its weights, so it comes whole.
 enum class ModelParts { kAll, kText };
 

@@ -5,6 +5,7 @@
 
 #include "base/environment.h"
 #include "base/string_utils.h"
+#include "formats/huggingface/folder_checkpoint.h"
 #include "hub/hub.h"
 
 namespace tovrin {
@@ -40,6 +41,12 @@ HubSettings HubSettings::from_environment() {
 
   settings.certificate_file = first_variable({"CURL_CA_BUNDLE", "SSL_CERT_FILE"});
   settings.certificate_folder = first_variable({"SSL_CERT_DIR"});
+  return settings;
+}
+
+HubSettings download_settings() {
+  HubSettings settings = HubSettings::from_environment();
+  settings.check_config = check_folder_config;
   return settings;
 }
 

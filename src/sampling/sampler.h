@@ -22,8 +22,6 @@ class Sampler {
   // Takes finite logits, of which at least one is allowed. Among equals, the lower id ranks first.
   Token sample(std::span<const float> logits, TokenMask allowed = {});
 
-  using Candidate = tovrin::Candidate;
-
  private:
   std::span<Candidate> leaders_of_all(std::span<const float> logits, TokenMask allowed, double share);
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "engine/drafter_loading.h"
 #include "engine/scheduler.h"
 #include "text/chat/chat_template.h"
 #include "text/chat/reply_format.h"
@@ -12,8 +13,12 @@ namespace tovrin {
 
 // A loaded model, with what its files and the flags say where a request does not. Safe to share between threads.
 struct ServedModel {
-  // Leaves the name and the scheduler to the caller. The sampler and the limit on tokens come from `text`.
+  // Leaves the name to the caller. The sampler and the limit on tokens come from `text`.
   explicit ServedModel(TextAssets text, GenerationSettings defaults = {});
+
+  // Loads the weights and any drafter, and starts the scheduler. Returns the plan as it then is.
+  Plan load(const Checkpoint& checkpoint, const ModelOptions& options, const Speculation& speculation,
+            const Progress& progress, size_t most_waiting = 256);
 
   std::string name;
   std::shared_ptr<const TextAssets> assets;
@@ -22,6 +27,7 @@ struct ServedModel {
   ReplyFormat format;
   GenerationSettings settings;
   std::unique_ptr<GrammarCompiler> grammars;
+  size_t vocabulary = 0;  // logits in a row
   std::unique_ptr<Scheduler> scheduler;
 };
 

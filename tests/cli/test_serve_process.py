@@ -11,7 +11,7 @@ import openai
 import pytest
 from conftest import Tovrin
 
-from serving import serving, wait_until
+from serving import Server, serving, wait_until
 
 HELLO = [{"role": "user", "content": "Hello"}]
 ENDLESS = {"prompt": "a", "ignore_eos": True}
@@ -189,3 +189,12 @@ def test_without_a_model_it_loads_those_in_the_cache(tovrin, models, hub_cache):
         wait_until(lambda: not any(loaded().values()))
         assert ask("ORG/qwen3") == expected[1]
     assert "which was idle" in server.stderr
+
+
+def test_it_can_end_with_its_parent(tovrin, models):
+    process = tovrin.start("serve", models / "qwen3", "--port", 0, "--end-with-input")
+    server = Server(process, None)
+    process.stdin.write(b"What it reads means nothing.\n")
+    process.stdin.flush()
+    assert server.fetch("/health").status == 200
+    tovrin.finish(process)

@@ -1,10 +1,9 @@
 // Forgets what was recorded of each GPU's kernels, and checks them again.
-#include <sys/utsname.h>
-
 #include <algorithm>
 #include <cstring>
 
 #include "backends/device_records.h"
+#include "base/os.h"
 #include "base/string_utils.h"
 #include "cli/json_output.h"
 #include "cli/model_flags.h"
@@ -20,12 +19,6 @@ struct DoctorFlags {
   ModelFlags model;
   bool json = false;
 };
-
-std::string system_name() {
-  utsname system{};
-  uname(&system);
-  return fmt::format("{} {} {}", system.sysname, system.release, system.machine);
-}
 
 // Without a model, the formats that we can write stand for the rest.
 void check_sample_kernels(const Backend& gpu, const Progress& progress) {
@@ -110,7 +103,7 @@ void doctor(const DoctorFlags& flags, Console& console) {
 
   const BuildInfo build = build_info();
   Json report = {{"tovrin", fmt::format("{} ({}), built by {}", build.version, build.commit, build.compiler)},
-                 {"system", system_name()},
+                 {"system", os::description()},
                  {"cpu", fmt::format("{}, {} free", describe(cpu), format_bytes(cpu.memory_bytes))}};
   const Interrupts::Deferral so_that_no_crash_is_recorded(console.interrupts());
   if (checkpoint) {

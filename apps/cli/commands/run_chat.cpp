@@ -9,11 +9,18 @@
 namespace tovrin::cli {
 namespace {
 
+#ifdef _WIN32
+#define TOVRIN_LAST_KEYS "Ctrl-Z and Enter"
+#else
+#define TOVRIN_LAST_KEYS "Ctrl-D"
+#endif
+
 constexpr std::string_view kHelp =
     "/regenerate  answer the last message again\n"
     "/edit [N]    change the last message, or the Nth from the end, and go on from there\n"
     "/clear       start a new chat\n"
-    "/exit        leave, as Ctrl-D does\n"
+    "/exit        leave, as " TOVRIN_LAST_KEYS
+    " does\n"
     "Ctrl-C stops a reply. For several lines, "
 #if TOVRIN_LIBEDIT
     "paste them, press Alt-Enter, or "
@@ -94,7 +101,8 @@ void chat(const RunFlags& flags, Console& console) {
   // A template that refuses the system message, or one that fills the context, would fail every turn.
   Runner runner(flags, console,
                 [](const Prompter& prompter, size_t context) { check_prompt(prompter.prompt_for("?"), context); });
-  console.note(fmt::format("{}, with {} tokens of context, on {}\n/help lists the commands, and Ctrl-D leaves.\n",
+  console.note(fmt::format("{}, with {} tokens of context, on {}\n/help lists the commands, and " TOVRIN_LAST_KEYS
+                           " leaves.\n",
                            runner.model_name(), runner.plan().limits.context, describe(runner.plan())));
   console.interrupts().never_exit();
   LineEditor editor;

@@ -97,7 +97,7 @@ Runner::Runner(const RunFlags& flags, Console& console, const Check& check) : co
   {
     const Interrupts::Deferral while_the_driver_works(console.interrupts());
     options.notify = [&console](std::string_view message) { console.note(message); };
-    prepare_speculation(prompter_.settings, flags.speculation, checkpoint, session_->model(),
+    prepare_speculation(prompter_.settings, flags.speculation.wanted, checkpoint, session_->model(),
                         *prompter_.assets.tokenizer, options, show_progress);
   }
   console.clear_progress();

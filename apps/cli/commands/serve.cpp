@@ -9,9 +9,7 @@
 #include "cli/commands/runner.h"
 #include "cli/generation_flags.h"
 #include "cli/values.h"
-#include "formats/vocabulary_check.h"
 #include "server/service.h"
-#include "text/tokenizer/tokenizer.h"
 
 namespace tovrin::cli {
 namespace {
@@ -33,6 +31,7 @@ struct ServeFlags {
   size_t idle_seconds = 300;
   size_t drain_seconds = 30;
   bool is_verbose = false;
+  bool ends_with_input = false;
   server::ServiceOptions service;
   std::vector<std::string> needless;  // llama-server's flags that were given
 };
@@ -63,17 +62,12 @@ class ModelLoader {
     }();
     auto served = std::make_unique<ServedModel>(with_flags(open_text(path, wanted.name, wanted.side_files)));
     served->name = flags_.alias.empty() ? wanted.name : flags_.alias;
-    check_vocabulary_size(served->assets->tokenizer->size(), checkpoint);
 
     wanted.options.notify = [this](std::string_view message) { note(message); };
     wanted.options.may_cut_steps = true;
-    const auto model = std::make_shared<Model>(plan_for_many(checkpoint, wanted.options), progress());
-    prepare_speculation(served->settings, flags_.speculation, checkpoint, *model, *served->assets->tokenizer,
-                        wanted.options, progress());
-    const StepLimits& limits = model->plan().limits;
+    const Plan plan = served->load(checkpoint, wanted.options, flags_.speculation.wanted, progress(), flags_.max_queue);
     note(fmt::format("loaded {} on {}: {} at a time, with up to {} tokens of context each", served->name,
-                     describe(model->plan()), limits.sequences, limits.context));
-    served->scheduler = std::make_unique<Scheduler>(model, served->assets, flags_.max_queue);
+                     describe(plan), plan.limits.sequences, plan.limits.context));
     return served;
   }
 
@@ -177,6 +171,25 @@ void serve_until_signal(const ServeFlags& flags, Console& console) {
   }
 }
 
+bool has_more_input() {
+  std::array<char, 256> ignored{};
+  try {
+    return read_input(ignored) > 0;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+// A pipe from the parent is closed however the parent ends. Then nobody is left to kill us if a driver hangs.
+void terminate_after_input(size_t drain_seconds) {
+  constexpr size_t kGraceSeconds = 10;
+  while (has_more_input()) {
+  }
+  request_termination();
+  std::this_thread::sleep_for(std::chrono::seconds(drain_seconds + kGraceSeconds));
+  std::_Exit(EXIT_FAILURE);
+}
+
 void serve(ServeFlags& flags, Console& console) {
   if (flags.model.name.empty() && !flags.speculation.draft_model.empty()) {
     throw UsageError("--model-draft needs a model to guess for");
@@ -188,6 +201,7 @@ void serve(ServeFlags& flags, Console& console) {
   locate_draft_model(flags.speculation, console.progress(Console::Unit::kBytes));
   const Interrupts::Deferral deferral(console.interrupts());
   defer_termination();
+  if (flags.ends_with_input) std::thread(terminate_after_input, flags.drain_seconds).detach();
   try {
     serve_until_signal(flags, console);
   } catch (const Cancelled&) {
@@ -230,17 +244,22 @@ std::vector<Flag> needless_flags(std::vector<std::string>& given) {
   return flags;
 }
 
-// As people copy them from a browser: a port after a host's name, and a slash after an origin, do not count.
-auto add_each_to(std::vector<std::string>& list, bool are_origins) {
-  return [&list, are_origins](const std::string& value) {
-    for (const std::string_view item : split(value, ',')) {
-      if (item != "*" && item != "null" && (item.find("://") != std::string_view::npos) != are_origins) {
-        fail("expected {}",
-             are_origins ? "an origin such as http://localhost:3000" : "a name such as chat.example.com");
-      }
-      list.emplace_back(item.substr(0, are_origins ? item.find_last_not_of('/') + 1 : item.find(':')));
+// People copy these from a browser, so a port after the name does not count.
+void add_hosts(std::vector<std::string>& hosts, std::string_view list) {
+  for (const std::string_view host : split(list, ',')) {
+    if (host.find("://") != host.npos) fail("expected a name such as chat.example.com");
+    hosts.emplace_back(host.substr(0, host.find(':')));
+  }
+}
+
+// Nor does a slash after an origin.
+void add_origins(std::vector<std::string>& origins, std::string_view list) {
+  for (const std::string_view origin : split(list, ',')) {
+    if (origin != "*" && origin != "null" && origin.find("://") == origin.npos) {
+      fail("expected an origin such as http://localhost:3000");
     }
-  };
+    origins.emplace_back(origin.substr(0, origin.find_last_not_of('/') + 1));
+  }
 }
 
 }  // namespace
@@ -273,12 +292,16 @@ Command serve_command() {
        store_count(flags->idle_seconds, 0, UINT32_MAX)},
       {"--drain-seconds", "N", "After SIGTERM, let replies finish for this long; 30 by default",
        store_count(flags->drain_seconds, 0, UINT32_MAX)},
+      {"--end-with-input", "", "Take the end of standard input for SIGTERM, and so end with the parent",
+       store(flags->ends_with_input, true)},
       {"--api-key", "KEYS", "Ask for one of these keys; by default, those in TOVRIN_API_KEY",
        [&access](const std::string& value) { add_api_keys(access.keys, value, ','); }},
       {"--api-key-file", "FILE", "The same, with a key on each line",
        [&access](const std::string& value) { add_api_keys(access.keys, read_text(value), '\n'); }},
-      {"--allow-host", "NAMES", "Answer to these host names too; * is any", add_each_to(access.hosts, false)},
-      {"--cors-origin", "ORIGINS", "Let pages of these origins call; * is any", add_each_to(access.origins, true)},
+      {"--allow-host", "NAMES", "Answer to these host names too; * is any",
+       [&access](const std::string& value) { add_hosts(access.hosts, value); }},
+      {"--cors-origin", "ORIGINS", "Let pages of these origins call; * is any",
+       [&access](const std::string& value) { add_origins(access.origins, value); }},
       {"--no-webui", "", "Serve no chat page", store(flags->service.has_page, false)},
       {"-v,--verbose", "", "Print the counts and speeds of each reply", store(flags->is_verbose, true)},
       {"--chat-template-kwargs", "JSON", "Variables for the chat template", set_kwargs},

@@ -3,8 +3,6 @@
 #include "server/http/http.h"
 
 #include <httplib.h>
-#include <netdb.h>
-#include <sys/socket.h>
 
 #include <array>
 #include <cerrno>
@@ -21,6 +19,18 @@ constexpr size_t kMaxRoutedPathBytes = 256;  // httplib matches paths with std::
 constexpr time_t kReadSeconds = 10;
 constexpr time_t kWriteSeconds = 30;
 constexpr size_t kMaxHeldBytes = 4 * kMaxBodyBytes;
+
+#ifdef _WIN32
+constexpr socket_t kSocketLimit = 1 << 14;           // they are handles, which count up in fours
+constexpr int kAddressOption = SO_EXCLUSIVEADDRUSE;  // SO_REUSEADDR would let another program take the port
+constexpr int kStopReading = SD_RECEIVE;
+constexpr int kPeekAtOnce = MSG_PEEK;
+#else
+constexpr socket_t kSocketLimit = FD_SETSIZE;
+constexpr int kAddressOption = SO_REUSEADDR;
+constexpr int kStopReading = SHUT_RD;
+constexpr int kPeekAtOnce = MSG_PEEK | MSG_DONTWAIT;
+#endif
 
 // httplib's own pool has a fixed size, and replies that wait in the queue would hold all of it. This one grows.
 class ConnectionThreads final : public httplib::TaskQueue {
@@ -75,7 +85,7 @@ class ConnectionThreads final : public httplib::TaskQueue {
 
 // An address and a port, which is -1 if there is no such end.
 template <typename GetName>
-std::pair<std::string, int> end_of(int socket, GetName get_name) {
+std::pair<std::string, int> end_of(socket_t socket, GetName get_name) {
   sockaddr_storage name = {};
   socklen_t size = sizeof(name);
   std::array<char, NI_MAXHOST> host = {};
@@ -101,7 +111,7 @@ IsGone watch_connection(const Request& request) {
         ++socket;
       }
       char byte = 0;
-      return socket == FD_SETSIZE || ::recv(socket, &byte, 1, MSG_PEEK | MSG_DONTWAIT) == 0;
+      return socket == FD_SETSIZE || ::recv(socket, &byte, 1, kPeekAtOnce) == 0;
     };
   }
 }
@@ -176,7 +186,7 @@ class HttpServer::Listener : public httplib::Server {
     // The default is SO_REUSEPORT, with which two servers would share a port without a word.
     set_socket_options([](socket_t socket) {
       const int on = 1;
-      ::setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
+      ::setsockopt(socket, SOL_SOCKET, kAddressOption, reinterpret_cast<const char*>(&on), sizeof(on));
     });
     set_pre_routing_handler([this](const httplib::Request& request, httplib::Response& response) {
       // Otherwise httplib would cut and compress responses by itself. The object is its own local variable.
@@ -203,9 +213,9 @@ class HttpServer::Listener : public httplib::Server {
     for (int waits = 0; waits < 100 && thread_.joinable() && !has_ended_; ++waits) {
       std::this_thread::sleep_for(std::chrono::milliseconds(10));
     }
-    for (int socket = 0; socket < FD_SETSIZE && !has_ended_; ++socket) {
+    for (socket_t socket = 0; socket < kSocketLimit && !has_ended_; ++socket) {
       if (end_of(socket, ::getsockname).second == port_ && end_of(socket, ::getpeername).second > 0)
-        ::shutdown(socket, SHUT_RD);
+        ::shutdown(socket, kStopReading);
     }
     if (thread_.joinable()) thread_.join();
   }
@@ -215,7 +225,7 @@ class HttpServer::Listener : public httplib::Server {
     const int bound = port == 0 ? bind_to_any_port(host) : (bind_to_port(host, port) ? port : -1);
     if (bound < 0) {
       fail("cannot listen on {}, port {}: {}", host, port,
-           errno == EADDRINUSE ? "it is in use. Choose another with --port" : "check --host and --port");
+           errno == EADDRINUSE ? "it is in use. Choose another with --port" : "check --host, and that --port is free");
     }
     ::listen(svr_sock_, SOMAXCONN);  // httplib leaves room for 5, and a burst of clients would wait a second to retry
     thread_ = std::thread([this] {

@@ -1,8 +1,7 @@
 #include "backends/opencl/api.h"
 
-#include <dlfcn.h>
-
 #include "base/environment.h"
+#include "base/os.h"
 
 namespace tovrin::opencl {
 namespace {
@@ -10,6 +9,9 @@ namespace {
 // Android has no loader: each vendor ships the driver itself, under one of these names.
 std::vector<std::string> library_names() {
   if (std::string name = first_variable({"TOVRIN_OPENCL_LIBRARY"}); !name.empty()) return {name};
+#ifdef _WIN32
+  return {"OpenCL.dll"};
+#else
   return {"libOpenCL.so.1",
           "libOpenCL.so",
           "/vendor/lib64/libOpenCL.so",
@@ -18,12 +20,13 @@ std::vector<std::string> library_names() {
           "/vendor/lib64/egl/libGLES_mali.so",
           "/vendor/lib64/libPVROCL.so",
           "/System/Library/Frameworks/OpenCL.framework/OpenCL"};
+#endif
 }
 
 // Returns the name of a function that the library lacks, or null.
 const char* find_functions(void* library, Api& api) {
-#define TOVRIN_FIND(name)                                                 \
-  api.name = reinterpret_cast<decltype(api.name)>(dlsym(library, #name)); \
+#define TOVRIN_FIND(name)                                                           \
+  api.name = reinterpret_cast<decltype(api.name)>(os::find_symbol(library, #name)); \
   if (api.name == nullptr) return #name;
   TOVRIN_OPENCL_FUNCTIONS(TOVRIN_FIND)
 #undef TOVRIN_FIND
@@ -46,15 +49,14 @@ std::string_view status_name(cl_int status) {
 
 }  // namespace
 
-// Drivers leave threads and exit handlers behind, so no library is ever closed.
 Api load_api() {
   std::string problem;
   for (const std::string& name : library_names()) {
-    void* const library = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
+    void* const library = os::open_library(name);
     Api api;
     cl_uint count = 0;
     if (library == nullptr) {
-      if (problem.empty()) problem = fmt::format("there is no OpenCL library ({})", dlerror());
+      if (problem.empty()) problem = fmt::format("there is no OpenCL library ({})", os::library_problem());
     } else if (const char* missing = find_functions(library, api)) {
       problem = fmt::format("{} lacks {}, which OpenCL 1.2 has", name, missing);
     } else if (api.clGetPlatformIDs(0, nullptr, &count) != CL_SUCCESS || count == 0) {

@@ -1,8 +1,6 @@
 // Loads the driver and turns what it says of each device into a profile.
 #include "backends/vulkan/driver.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
@@ -13,26 +11,28 @@
 #include "backends/vulkan/modules.h"
 #include "base/environment.h"
 #include "base/hash.h"
+#include "base/os.h"
 
 namespace tovrin::vulkan {
 namespace {
 
 constexpr uint64_t kDriverReserveBytes = uint64_t{256} << 20;  // for pipelines, commands and the desktop's drift
 
-// Drivers leave threads and exit handlers behind, so the library is never closed.
 PFN_vkGetInstanceProcAddr load_library() {
   std::string name = first_variable({"TOVRIN_VULKAN_LIBRARY"});
 #if defined(__APPLE__)
   if (name.empty()) name = "libvulkan.1.dylib";
+#elif defined(_WIN32)
+  if (name.empty()) name = "vulkan-1.dll";
 #elif defined(__ANDROID__)
   if (name.empty()) name = "libvulkan.so";
 #else
   if (name.empty()) name = "libvulkan.so.1";
 #endif
-  void* const library = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* const entry = library != nullptr ? dlsym(library, "vkGetInstanceProcAddr") : nullptr;
+  void* const library = os::open_library(name);
+  void* const entry = library != nullptr ? os::find_symbol(library, "vkGetInstanceProcAddr") : nullptr;
   if (entry == nullptr)
-    throw DeviceError(fmt::format("there is no Vulkan loader ({}). Install your GPU's driver", dlerror()));
+    throw DeviceError(fmt::format("there is no Vulkan loader ({}). Install your GPU's driver", os::library_problem()));
   return reinterpret_cast<PFN_vkGetInstanceProcAddr>(entry);
 }
 

@@ -21,8 +21,9 @@ constexpr int kMaxRedirects = 20;
 constexpr size_t kMaxUnusedBytes = 1 << 20;  // Headers, and the body of an error or a redirect.
 constexpr uint64_t kMaxTokenBytes = 16384;
 // Debian and Arch, Fedora, openSUSE, and macOS and Alpine.
-constexpr std::array kSystemCertificates{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
-                                         "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"};
+[[maybe_unused]] constexpr std::array kSystemCertificates{"/etc/ssl/certs/ca-certificates.crt",
+                                                          "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
+                                                          "/etc/ssl/cert.pem"};
 
 std::string_view strip(std::string_view text) {
   constexpr std::string_view kSpaces = " \t\r\n";
@@ -76,16 +77,19 @@ std::string load_token(const HubSettings& settings) {
 
 // A libcurl from a package manager knows only that manager's certificates, and none reads the usual variables.
 void trust_certificates(CURL* curl, const HubSettings& settings) {
-  if (!settings.certificate_folder.empty()) curl_easy_setopt(curl, CURLOPT_CAPATH, settings.certificate_folder.c_str());
+  if (!settings.certificate_folder.empty())
+    curl_easy_setopt(curl, CURLOPT_CAPATH, settings.certificate_folder.string().c_str());
   if (!settings.certificate_file.empty()) {
-    curl_easy_setopt(curl, CURLOPT_CAINFO, settings.certificate_file.c_str());
+    curl_easy_setopt(curl, CURLOPT_CAINFO, settings.certificate_file.string().c_str());
     return;
   }
+#ifndef _WIN32  // which has its own store, and where any user could make these files
   for (const char* bundle : kSystemCertificates) {
     if (std::error_code missing; !fs::exists(bundle, missing)) continue;
     curl_easy_setopt(curl, CURLOPT_CAINFO, bundle);
     return;
   }
+#endif
 }
 
 // One request, as libcurl's callbacks see it. Exceptions may not pass through libcurl, so they wait in `error`.

@@ -1,4 +1,6 @@
 // The global functions of Jinja, and the two that transformers adds.
+#include <fmt/chrono.h>
+
 #include <algorithm>
 #include <array>
 #include <ctime>
@@ -95,10 +97,9 @@ Value strftime_now(Arguments& arguments) {
     if (directive == "%z" || directive == "%Z") continue;
     const size_t letter = directive.find_first_of("aAbBcCdDeFgGhHIjmMnprRStTuUVwWxXyY%", 1);
     if (letter != directive.size() - 1) fail_unsupported("date format", directive);
-    std::array<char, 128> buffer{};
-    const std::array<char, 3> plain = {'%', directive.back(), 0};
-    std::string_view field(buffer.data(), std::strftime(buffer.data(), buffer.size(), plain.data(), &now));
-    // Not every C library knows the flag that drops the padding.
+    // strftime() would follow the host program's locale, and on Windows it lacks half of the letters.
+    const std::string padded = fmt::format(fmt::runtime(std::string("{:%") + directive.back() + '}'), now);
+    std::string_view field = padded;
     while (directive.size() == 3 && field.size() > 1 && (field[0] == '0' || field[0] == ' ')) field.remove_prefix(1);
     arguments.budget.spend(field.size());
     out.append(field, text.origin(percent));

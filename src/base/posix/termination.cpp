@@ -19,6 +19,8 @@ void defer_termination() {
   handle_termination_with([](int /*signal*/) { handle_termination_with(SIG_IGN); });
 }
 
+void request_termination() { handle_termination_with(SIG_IGN); }
+
 bool is_termination_pending() {
   struct sigaction action = {};
   ::sigaction(SIGTERM, nullptr, &action);
