@@ -1,22 +1,16 @@
 # shellcheck shell=bash
 # Builds for ARM64 and tests under QEMU. ./dev sources this, and supplies `need`, `configure` and `compile`.
 
-readonly linux_toolchain=${root:?}/cmake/arm64_linux.cmake
+readonly linux_toolchain=${root:?}/cmake/toolchains/arm64_linux.cmake
 readonly android_api=28 # Android 9, the first with Vulkan 1.1
 
 # configure_cross FOLDER TOOLCHAIN_FILE CMAKE_FLAG...: the file picks the compiler. As CXX, it only marks the folder.
 configure_cross() {
-  local server=ON
-  if [[ ${setup:?} == apt ]]; then
-    say "This build will have no server: it needs cpp-httplib as a single header, which TOVRIN_SETUP=conda has"
-    server=OFF
-  fi
-  CXX=$2 configure "$1" -DCMAKE_TOOLCHAIN_FILE="$2" -DTOVRIN_DOWNLOADS=OFF -DTOVRIN_LIBEDIT=OFF -DTOVRIN_SERVER="$server" "${@:3}"
+  CXX=$2 configure "$1" -DCMAKE_TOOLCHAIN_FILE="$2" -DTOVRIN_DOWNLOADS=OFF -DTOVRIN_LIBEDIT=OFF "${@:3}"
 }
 
 need_cross_compiler() {
   need build cmake ninja
-  need server
   need arm64 aarch64-linux-gnu-g++ python3
 }
 

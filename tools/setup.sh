@@ -107,6 +107,7 @@ need() {
       if [[ -n $native ]]; then
         use_environment "$group" make_conda_environment "$native" "$(packages "$group" 2 pypi)"
         [[ $group != build ]] || export CXX=$prefix/bin/c++ CMAKE_PREFIX_PATH=$prefix
+        [[ $group != kotlin ]] || export JAVA_HOME=$prefix/lib/jvm
         [[ ! $group =~ ^(shaders|server|unit)$ ]] || export CMAKE_PREFIX_PATH=$CMAKE_PREFIX_PATH:$prefix
       elif type -P apt-get >/dev/null; then
         apt_install "$(packages "$group" 3 native)"

@@ -2,6 +2,7 @@
 import { addVersion, apiMessages, lastFork, newChat, shownTurns, titleFrom, toMarkdown } from "./chat.js";
 import { Composer } from "./composer.js";
 import { element, find } from "./dom.js";
+import { hostApp } from "./host_app.js";
 import { chosenModel, doubtModels, refreshModels } from "./model_picker.js";
 import { announce, notify } from "./notice.js";
 import { streamReply } from "./reply.js";
@@ -134,6 +135,7 @@ function choose(fork, version) {
 }
 
 function exportChat() {
+  if (hostApp) return hostApp.saveFile(`${chat.title}.md`, toMarkdown(chat));
   const href = URL.createObjectURL(new Blob([toMarkdown(chat)], { type: "text/markdown" }));
   element("a", { href, download: `${chat.title}.md` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);

@@ -1,12 +1,14 @@
 // JSON in the browser's storage, which may be full or forbidden. The page works without it.
 
+import { hostApp } from "./host_app.js";
+
 // Servers behind one proxy share an origin, and must not share a key.
 const PREFIX = `tovrin:${new URL(".", location.href).pathname}:`;
 
 class Store {
   /** @param {() => Storage} area Merely reading `localStorage` throws where it is forbidden. */
   constructor(area) {
-    this.area = area;
+    this.area = () => hostApp ?? area();
   }
 
   /**
@@ -38,7 +40,9 @@ class Store {
 
   names() {
     try {
-      return Object.keys(this.area()).flatMap((key) => (key.startsWith(PREFIX) ? key.slice(PREFIX.length) : []));
+      /** @type {string[]} */
+      const keys = hostApp ? JSON.parse(hostApp.keys()) : Object.keys(this.area());
+      return keys.flatMap((key) => (key.startsWith(PREFIX) ? key.slice(PREFIX.length) : []));
     } catch {
       return [];
     }

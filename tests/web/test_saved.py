@@ -124,3 +124,23 @@ def test_a_key_in_the_address_is_used_and_removed(visit, server):
     chat.exchange("Hello", "Hi")
     expect(chat.answers).to_have_text("Hi")
     assert chat.page.url == server.url
+
+
+def test_an_app_that_shows_the_page_keeps_its_chats(visit):
+    host = """
+    window.items = new Map(%s);
+    window.tovrinHost = {
+      getItem: (key) => items.get(key),
+      setItem: (key, value) => void items.set(key, value),
+      removeItem: (key) => void items.delete(key),
+      keys: () => JSON.stringify([...items.keys()]),
+      saveFile: (name, text) => { window.savedFile = [name, text] },
+    };
+    for (const name of ["localStorage", "sessionStorage"]) Object.defineProperty(window, name, { value: null });
+    """
+    first = visit(script=host % "")
+    first.exchange("Cats", "They purr")
+    second = visit(script=host % first.page.evaluate("JSON.stringify([...items])"))
+    expect(second.answers).to_have_text("They purr")
+    second.button("Save as Markdown").click()
+    assert second.page.evaluate("savedFile") == ["Cats.md", "# Cats\n\n## You\n\nCats\n\n## qwen3-4b\n\nThey purr\n"]
