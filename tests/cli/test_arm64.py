@@ -22,6 +22,8 @@ OPEN_TO_APPS = """
     getrandom gettid ioctl linkat lseek madvise mincore mkdirat mmap mprotect munmap newfstatat openat pread64
     prlimit64 read readlinkat renameat rt_sigaction rt_sigprocmask rt_sigtimedwait sched_getaffinity sched_setaffinity
     sched_yield set_tid_address statfs sync_file_range sysinfo tgkill uname unlinkat write
+    accept4 bind fstat getpeername getsockname listen nanosleep ppoll readv recvfrom sendto setsockopt shutdown socket
+    tkill
 """
 
 

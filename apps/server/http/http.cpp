@@ -12,6 +12,15 @@
 #include <system_error>
 #include <thread>
 
+#if defined(__linux__) && !defined(__GLIBC__) && !defined(__BIONIC__)
+#include <sys/syscall.h>
+
+// Takes the place of musl's, whose accept4() tries it once the socket is shut. Android kills an app for that call.
+extern "C" int accept(int socket, sockaddr* address, socklen_t* size) {
+  return static_cast<int>(::syscall(SYS_accept4, socket, address, size, 0));
+}
+#endif
+
 namespace tovrin::server {
 namespace {
 

@@ -40,7 +40,8 @@ class ChatTest : AppTest() {
             setRequestProperty("Authorization", "Bearer $key")
             doOutput = true
             outputStream.write(
-                """{"messages": [{"role": "user", "content": "Hi"}], "max_tokens": 3, "ignore_eos": true}""".toByteArray(),
+                """{"messages": [{"role": "user", "content": "Hi"}], "max_tokens": 3, "ignore_eos": true}"""
+                    .toByteArray(),
             )
         }
     }
