@@ -2,8 +2,8 @@
 include_guard(GLOBAL)
 set(TOVRIN_SOURCE_CACHE ${PROJECT_BINARY_DIR}/sources CACHE PATH "Where source archives are looked for first, and kept")
 
-# tovrin_unpack(VARIABLE ADDRESS SHA256 SETTING) sets VARIABLE to the archive's top folder. SETTING names what the user
-# can change to get another ADDRESS.
+# tovrin_unpack(VARIABLE ADDRESS SHA256 SETTING [OTHER_ADDRESS]) sets VARIABLE to the archive's top folder. SETTING
+# names what the user can change to get another ADDRESS.
 function(tovrin_unpack variable address sha256 setting)
   cmake_path(GET address FILENAME archive)
   string(REGEX REPLACE "(\\.orig)?\\.(tar\\.(gz|bz2)|tgz|conda)$" "" name ${archive})
@@ -21,12 +21,17 @@ function(tovrin_unpack variable address sha256 setting)
         set(CMAKE_TLS_CAINFO $ENV{${bundle}})
       endif()
     endforeach()
-    file(DOWNLOAD ${address} ${kept}.part STATUS status INACTIVITY_TIMEOUT 60)
-    list(POP_FRONT status failed)
+    foreach(tried ${address} ${ARGN})
+      file(DOWNLOAD ${tried} ${kept}.part STATUS status INACTIVITY_TIMEOUT 60)
+      list(POP_FRONT status failed)
+      if(NOT failed)
+        break()
+      endif()
+      string(APPEND problems "Cannot download ${tried}: ${status}\n")
+    endforeach()
     if(failed)
       file(REMOVE ${kept}.part)
-      message(FATAL_ERROR "Cannot download ${address}: ${status}\n"
-                          "Put the file in ${TOVRIN_SOURCE_CACHE}, or set ${setting}.")
+      message(FATAL_ERROR "${problems}Put the file in ${TOVRIN_SOURCE_CACHE}, or set ${setting}.")
     endif()
     file(RENAME ${kept}.part ${kept})
   endif()

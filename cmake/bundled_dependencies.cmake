@@ -4,6 +4,8 @@ include(${CMAKE_CURRENT_LIST_DIR}/archives.cmake)
 enable_language(C)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(TOVRIN_SOURCE_MIRROR http://deb.debian.org/debian CACHE STRING "A mirror of Debian")  # hashes vouch for the files
+set(TOVRIN_SOURCE_ARCHIVE https://snapshot.debian.org/archive/debian/20261231T000000Z
+    CACHE STRING "Where the versions are that Debian's mirrors have dropped")
 set(TOVRIN_CONDA_MIRROR https://conda.anaconda.org/conda-forge CACHE STRING "A mirror of conda-forge")
 
 # tovrin_header_library(TARGET PACKAGE SHA256 [DEFINITION...]). Headers suit any system, whichever they are filed under.
@@ -19,9 +21,9 @@ endfunction()
 
 # tovrin_fetch(NAME VERSION COMPRESSION SHA256 [LICENCE]) sets NAME_sources to the folder of the unpacked archive.
 function(tovrin_fetch name version compression sha256)
-  string(SUBSTRING ${name} 0 1 initial)
-  tovrin_unpack(unpacked ${TOVRIN_SOURCE_MIRROR}/pool/main/${initial}/${name}/${name}_${version}.orig.tar.${compression}
-                ${sha256} TOVRIN_SOURCE_MIRROR)
+  string(REGEX MATCH "^(lib)?." initial ${name})
+  set(path pool/main/${initial}/${name}/${name}_${version}.orig.tar.${compression})
+  tovrin_unpack(unpacked ${TOVRIN_SOURCE_MIRROR}/${path} ${sha256} TOVRIN_SOURCE_MIRROR ${TOVRIN_SOURCE_ARCHIVE}/${path})
   set(${name}_sources ${unpacked} PARENT_SCOPE)
   if(ARGN)
     tovrin_credit("${name} ${version}" ${unpacked}/${ARGN})

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Makes the packages, and tests them. ./dev sources this, and supplies `need`, `configure` and `compile`.
 
-readonly package_targets=(linux-x86_64 linux-arm64 windows-x86_64 wheel jar)
+readonly package_targets=(linux-x86_64 wheel jar linux-arm64 windows-x86_64) # Windows last: its compiler may be too old
 version=$(sed -n 's/^project(Tovrin VERSION \([0-9.]*\).*/\1/p' "${root:?}/CMakeLists.txt")
 
 # With ccache, the wheel costs little after the archive for the same system.
@@ -43,7 +43,8 @@ package_wheel() {
   rm -rf build/wheel/*.whl
   CMAKE_BUILD_PARALLEL_LEVEL=${jobs:?} python -m pip wheel --quiet --disable-pip-version-check --no-deps . \
     --wheel-dir build/wheel -C build-dir=build/wheel -C cmake.define.TOVRIN_SOURCE_CACHE="${cache:?}/sources"
-  auditwheel repair --wheel-dir dist build/wheel/*.whl
+  # conda-forge's start-up code asks for x86-64-v2, for which manylinux has no tag.
+  auditwheel repair --disable-isa-ext-check --wheel-dir dist build/wheel/*.whl
 }
 
 package_jar() {

@@ -56,6 +56,20 @@ uint64_t remove_file(const fs::path& path) {
   return bytes;
 }
 
+// In one pass: on Windows, a file that is in use stays until it is closed, and fs::remove_all would try for ever.
+void remove_folder(const fs::path& folder) {
+  std::vector<fs::path> paths = fs::is_symlink(folder) ? std::vector<fs::path>() : entries_below(folder);
+  for (; !paths.empty(); paths.pop_back()) fs::remove(paths.back());
+  fs::remove(folder);
+}
+
+// `name` is not there yet.
+void link_or_copy(const fs::path& file, const fs::path& name) {
+  std::error_code no_links;
+  fs::create_hard_link(file, name, no_links);
+  if (no_links) fs::copy_file(file, name);
+}
+
 }  // namespace
 
 uint64_t size_or_zero(const fs::path& path) {
@@ -136,17 +150,35 @@ fs::path CachedRepository::publish(const std::string& commit, std::span<const Re
   for (const RemoteFile& file : files) {
     TOVRIN_ASSERT(is_safe_relative_path(file.path));
     const fs::path link = snapshot / file.path;
+    // Windows cannot replace a file that is in use.
+    if (File(blob_path(file.hash)).is_at(link)) continue;
     fs::create_directories(link.parent_path());
     std::error_code no_links;
     fs::create_symlink(blob_path(file.hash).lexically_relative(link.parent_path()), temporary, no_links);
-    if (no_links) fs::create_hard_link(blob_path(file.hash), temporary, no_links);
-    if (no_links) fs::copy_file(blob_path(file.hash), temporary);
-    fs::rename(temporary, link);
-    fs::remove(temporary);  // Renaming does nothing if both are hard links to one file.
+    if (no_links) link_or_copy(blob_path(file.hash), temporary);
+    std::error_code refused;
+    fs::rename(temporary, link, refused);
+    fs::remove(temporary);
+    if (refused) throw fs::filesystem_error("rename", link, refused);
   }
   WritableFile(temporary).append(commit);
   fs::rename(temporary, folder_ / "refs" / "main");
   return snapshot;
+}
+
+std::vector<fs::path> CachedRepository::copies_of(const RemoteFile& file) const {
+  std::vector<fs::path> copies;
+  for (const fs::path& snapshot : entries(folder_ / "snapshots")) {
+    const fs::path copy = snapshot / file.path;
+    if (file.size_bytes > 0 && size_or_zero(copy) == file.size_bytes && !fs::is_symlink(copy)) copies.push_back(copy);
+  }
+  return copies;
+}
+
+void CachedRepository::adopt(const fs::path& copy, const std::string& hash) const {
+  fs::remove(partial_path(hash));
+  link_or_copy(copy, partial_path(hash));
+  fs::rename(partial_path(hash), blob_path(hash));
 }
 
 uint64_t CachedRepository::remove_files(std::span<const fs::path> files) const {
@@ -175,10 +207,11 @@ uint64_t CachedRepository::remove_all() const {
   for (const fs::path& file : entries_below(folder_ / "snapshots")) {
     if (!fs::is_symlink(file) && blob_behind(file, blobs) == link_target(file)) freed += size_or_zero(file);
   }
+  remove_folder(folder_ / "snapshots");  // first, since MinGW cannot remove a link that leads nowhere
   for (const fs::path& blob : blobs) {
     if (!fs::is_directory(blob)) freed += remove_blob(blob);
   }
-  fs::remove_all(folder_);
+  remove_folder(folder_);
   return freed;
 }
 

@@ -46,6 +46,10 @@ class CachedRepository {
   uint64_t partial_bytes() const;
 
   void create_folders() const;
+  // Where it cannot make links, huggingface_hub keeps the bytes in the snapshot and no blob. These are the files of
+  // that kind that have the name and size of `file`, and adopt() makes a blob of one.
+  std::vector<std::filesystem::path> copies_of(const RemoteFile& file) const;
+  void adopt(const std::filesystem::path& copy, const std::string& hash) const;
   // Links `files`, whose blobs are there, into the snapshot of `commit` in the order given, and makes that main.
   // Returns the snapshot's folder.
   std::filesystem::path publish(const std::string& commit, std::span<const RemoteFile> files) const;

@@ -27,6 +27,9 @@ auto in_cache(std::string_view subject, Work work) {
     try {
       return work();
     } catch (const fs::filesystem_error& error) {
+      if (error.code() == std::errc::directory_not_empty) {
+        fail("another program is using {}. End it and try again", error.path1().string());
+      }
       fail("cannot use the cache at {}: {}. HF_HUB_CACHE names another folder", error.path1().string(),
            error.code().message());
     }

@@ -43,6 +43,17 @@ def test_pull_fetches_only_what_changed_or_is_damaged(tovrin, hub, repo_folder, 
     assert (repo_folder / "refs/main").read_text() == repository.commit
 
 
+def test_files_that_were_cached_without_links_are_not_fetched_again(tovrin, hub, models):
+    repository = hub.add(NAME, read_files(models / "llama"))
+    snapshot = pull(tovrin)
+    for link in snapshot.iterdir():
+        link.resolve().replace(link)
+    (snapshot / "config.json").write_bytes(bytes(len(repository.files["config.json"])))
+    hub.requests.clear()
+    assert read_files(pull(tovrin)) == repository.files
+    assert hub.downloads() == ["config.json"]
+
+
 @pytest.mark.parametrize("file", ["model.safetensors", "tokenizer.json"])
 def test_a_damaged_copy_points_to_pull_which_says_what_it_did(tovrin, hub, models, file):
     hub.add(NAME, read_files(models / "llama"))

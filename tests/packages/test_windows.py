@@ -137,6 +137,19 @@ def test_downloads_take_their_room_once_and_give_it_back(windows):
     )
 
 
+def test_a_model_that_is_in_use_can_be_pulled_and_is_removed_or_refused(windows):
+    with Hub() as hub:
+        hub.add(NAME, {"m-Q4_0.gguf": (MODELS / "qwen3.gguf").read_bytes()})
+        windows("pull", NAME, env={"HF_ENDPOINT": hub.url})
+        with windows.start("serve", NAME, "--port", 0, "--end-with-input") as server:
+            server.stdout.readline()
+            windows("pull", NAME, env={"HF_ENDPOINT": hub.url})
+            with windows.start("rm", NAME) as removal:
+                assert removal.wait(60) == 0 or b"another program is using" in removal.stderr.read()
+            server.stdin.close()
+    assert f"{NAME}:Q4_0" not in windows("list")
+
+
 def test_it_downloads_and_runs_a_real_model(windows):
     assert "Paris" in windows("run", SMOLLM2, "-p", "What is the capital of France?", *GREEDY, "--quantize", "Q4_0")
 

@@ -103,6 +103,13 @@ def test_closing_a_model_that_another_thread_reads(endless):
         model.chat("Hi")
 
 
+def test_closing_a_model_ends_its_logits(endless):
+    model = tovrin.Model(endless, threads=1)
+    threading.Timer(0.2, model.close).start()
+    with pytest.raises(tovrin.Error, match="closed"):
+        model.logits([1] * 250000, last=1)
+
+
 @pytest.mark.parametrize("work", ["model.chat('Hi', ignore_eos=True)", "model.logits([1] * 250000, last=1)"])
 def test_other_threads_run_and_ctrl_c_works(endless, work):
     source = f"""

@@ -30,13 +30,13 @@ constexpr time_t kWriteSeconds = 30;
 constexpr size_t kMaxHeldBytes = 4 * kMaxBodyBytes;
 
 #ifdef _WIN32
-constexpr socket_t kSocketLimit = 1 << 14;           // they are handles, which count up in fours
-constexpr int kAddressOption = SO_EXCLUSIVEADDRUSE;  // SO_REUSEADDR would let another program take the port
+constexpr socket_t kSocketLimit = 1 << 14;  // they are handles, which count up in fours
+constexpr int kReusesAddress = 0;           // a restart needs no option there, and this one would share the port
 constexpr int kStopReading = SD_RECEIVE;
 constexpr int kPeekAtOnce = MSG_PEEK;
 #else
 constexpr socket_t kSocketLimit = FD_SETSIZE;
-constexpr int kAddressOption = SO_REUSEADDR;
+constexpr int kReusesAddress = 1;
 constexpr int kStopReading = SHUT_RD;
 constexpr int kPeekAtOnce = MSG_PEEK | MSG_DONTWAIT;
 #endif
@@ -194,8 +194,7 @@ class HttpServer::Listener : public httplib::Server {
     set_tcp_nodelay(true);
     // The default is SO_REUSEPORT, with which two servers would share a port without a word.
     set_socket_options([](socket_t socket) {
-      const int on = 1;
-      ::setsockopt(socket, SOL_SOCKET, kAddressOption, reinterpret_cast<const char*>(&on), sizeof(on));
+      ::setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, reinterpret_cast<const char*>(&kReusesAddress), sizeof(int));
     });
     set_pre_routing_handler([this](const httplib::Request& request, httplib::Response& response) {
       // Otherwise httplib would cut and compress responses by itself. The object is its own local variable.

@@ -109,13 +109,17 @@ class Model:
         rows = len(ids) if last is None else last
         if not 0 < rows <= len(ids):
             raise ValueError(f"{len(ids)} tokens cannot give {rows} rows of logits")
+
+        def stop_if_closed(what: bytes, done: int, total: int) -> None:
+            self._open()
+
         try:
-            return self._open().logits(ids, rows, lambda what, done, total: None)
+            return self._open().logits(ids, rows, stop_if_closed)
         finally:
             self._log_notes()
 
     def close(self) -> None:
-        """Cancels its replies and frees its memory."""
+        """Cancels its replies and `logits`, and frees its memory."""
         self._handle = None
         for reference in self._streams.copy():
             if stream := reference():

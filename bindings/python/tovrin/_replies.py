@@ -60,7 +60,9 @@ class Reply:
 
 
 class Stream(Iterator[str]):
-    """A reply that is being written. Iterating gives its text. Dropping it, or Ctrl-C, cancels it."""
+    """A reply that is being written. Iterating gives its text. Dropping it cancels it, as do leaving a `with` block
+    and Ctrl-C while it is read.
+    """
 
     def __init__(self, handle: _native.Reply, after_each_poll: Callable[[], None]) -> None:
         self._handle: _native.Reply | None = handle
@@ -97,7 +99,7 @@ class Stream(Iterator[str]):
             handle.cancel()
 
     def close(self) -> None:
-        """Cancels it, and drops what has not been read."""
+        """Cancels it, and drops what has not been read. Its counts and seconds are then 0."""
         self.cancel()
         self._handle = None
 

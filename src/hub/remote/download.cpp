@@ -103,6 +103,7 @@ class Download {
     for (const std::string& path : paths) {
       const RemoteFile& file = listing_.at(path);
       if (file.hash.empty()) remote_.fail_as_gated();
+      if (!cache_.copies_of(file).empty()) continue;
       const uint64_t present =
           std::max(size_or_zero(cache_.blob_path(file.hash)), size_or_zero(cache_.partial_path(file.hash)));
       needed = checked_add(needed, file.size_bytes - std::min(present, file.size_bytes));
@@ -129,6 +130,9 @@ class Download {
     const fs::path blob = cache_.blob_path(file.hash);
     if (fs::exists(blob) && size_or_zero(blob) == file.size_bytes && hash_like(file, blob, progress_) == file.hash) {
       return;
+    }
+    for (const fs::path& copy : cache_.copies_of(file)) {
+      if (hash_like(file, copy, progress_) == file.hash) return cache_.adopt(copy, file.hash);
     }
 
     const fs::path partial = cache_.partial_path(file.hash);

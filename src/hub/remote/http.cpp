@@ -77,6 +77,8 @@ std::string load_token(const HubSettings& settings) {
 
 // A libcurl from a package manager knows only that manager's certificates, and none reads the usual variables.
 void trust_certificates(CURL* curl, const HubSettings& settings) {
+  // On Windows, the default fails where a firewall or a company's proxy offers no list of revoked certificates.
+  curl_easy_setopt(curl, CURLOPT_SSL_OPTIONS, static_cast<long>(CURLSSLOPT_REVOKE_BEST_EFFORT));
   if (!settings.certificate_folder.empty())
     curl_easy_setopt(curl, CURLOPT_CAPATH, settings.certificate_folder.string().c_str());
   if (!settings.certificate_file.empty()) {

@@ -26,6 +26,7 @@ class TovrinApp : Application() {
     /** Whatever loads a model waits here for the one before it to end: a phone has no room for two. */
     val modelLane: ExecutorService = Executors.newSingleThreadExecutor()
 
+    var isInView = false
     val observers = mutableSetOf<Runnable>()
     private val mainThread = Handler(Looper.getMainLooper())
 

@@ -12,6 +12,7 @@ import org.json.JSONArray
 import org.json.JSONObject
 import org.robolectric.Shadows.shadowOf
 import org.robolectric.annotation.Config
+import org.tovrin.app.engine.Server
 import org.tovrin.app.ui.PageHost
 import java.net.HttpURLConnection
 import java.net.URL
@@ -83,15 +84,25 @@ class ChatTest : AppTest() {
         picture("crash")
     }
 
-    @Test fun `a server that is killed in the background waits for the user`() {
+    @Test fun `a server that is killed in the background waits for the user, and keeps its back end`() {
         openChat()
         controller.pause().stop()
         signalServer("KILL")
-        waitUntil { app.server.notice != null }
+        waitUntil { app.server.state == Server.State.Stopped }
         assertEquals(1, servers.size)
         controller.restart().start().resume()
         waitUntil { servers.size == 2 && page != null }
         assertAnswers()
+        assertContains(servers.last().command, "--device auto")
+    }
+
+    @Test fun `going back keeps the model loaded and the draft`() {
+        openChat()
+        host.setItem("tovrin:/:draft:1", "Dear é")
+        @Suppress("DEPRECATION")
+        activity.onBackPressed()
+        assertFalse(activity.isFinishing)
+        assertEquals("Dear é", host.getItem("tovrin:/:draft:1"))
     }
 
     @Test fun `a server that cannot load is not started for ever`() {

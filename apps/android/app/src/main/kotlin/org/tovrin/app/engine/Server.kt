@@ -58,6 +58,8 @@ class Server(private val app: TovrinApp) {
 
     private fun stateAfter(ending: Program.Ending): State {
         if (ending.error != null) return State.Failed(ending.error)
+        // Android frees memory in this way while the app is out of view.
+        if (ending.status in KILLED && !app.isInView) return State.Stopped
         val now = SystemClock.elapsedRealtime()
         crashTimes.removeAll { now - it > CRASH_MEMORY_MILLISECONDS }
         // A load can take longer than crashes are remembered.
@@ -75,6 +77,7 @@ class Server(private val app: TovrinApp) {
 
     private companion object {
         const val LISTENING = "listening on "
+        val KILLED = setOf(9, 128 + 9) // Android gives a signal's number, and other Javas add 128
         const val MOST_CRASHES = 3
         const val CRASH_MEMORY_MILLISECONDS = 120_000
     }

@@ -1,6 +1,7 @@
 package org.tovrin.app.models
 
 import android.content.ContentResolver
+import android.content.Intent.FLAG_GRANT_READ_URI_PERMISSION
 import android.net.Uri
 import android.provider.DocumentsContract
 import android.provider.DocumentsContract.Document
@@ -11,13 +12,25 @@ import java.io.IOException
 class Import private constructor(
     private val resolver: ContentResolver,
     wantedName: String,
+    private val granted: List<Uri>,
     private val listFiles: () -> List<Picked>,
 ) {
     private class Picked(val uri: Uri, val name: String, val size: Long)
 
     val name = wantedName.replace('/', ' ').trim('.', ' ').take(60).ifEmpty { "model" }
 
-    fun copyTo(folder: File, progress: Progress) {
+    // Otherwise the permission would end with the activity. Some providers offer no lasting one.
+    init {
+        granted.forEach { runCatching { resolver.takePersistableUriPermission(it, FLAG_GRANT_READ_URI_PERMISSION) } }
+    }
+
+    fun copyTo(folder: File, progress: Progress) = try {
+        copyFiles(folder, progress)
+    } finally {
+        granted.forEach { runCatching { resolver.releasePersistableUriPermission(it, FLAG_GRANT_READ_URI_PERMISSION) } }
+    }
+
+    private fun copyFiles(folder: File, progress: Progress) {
         folder.mkdirs()
         val files = listFiles()
         val total = files.sumOf { it.size }
@@ -40,14 +53,14 @@ class Import private constructor(
         fun ofFiles(resolver: ContentResolver, uris: List<Uri>): Import {
             val files = uris.map { resolver.describe(it) }
             val largest = files.maxBy { it.size }.name.substringBeforeLast('.')
-            return Import(resolver, largest.replace(Regex("""-\d{5}-of-\d{5}$"""), "")) { files }
+            return Import(resolver, largest.replace(Regex("""-\d{5}-of-\d{5}$"""), ""), uris) { files }
         }
 
         /** Without the folders inside it. */
         fun ofFolder(resolver: ContentResolver, tree: Uri): Import {
             val id = DocumentsContract.getTreeDocumentId(tree)
             val name = resolver.describe(DocumentsContract.buildDocumentUriUsingTree(tree, id)).name
-            return Import(resolver, name) {
+            return Import(resolver, name, listOf(tree)) {
                 val children = DocumentsContract.buildChildDocumentsUriUsingTree(tree, id)
                 resolver.rows(children, Document.COLUMN_DOCUMENT_ID, Document.COLUMN_MIME_TYPE)
                     .filter { (_, type) -> type != Document.MIME_TYPE_DIR }

@@ -1,7 +1,10 @@
 package org.tovrin.app.ui
 
+import android.Manifest
 import android.app.Activity
 import android.content.Intent
+import android.content.pm.PackageManager
+import android.os.Build
 import android.os.Bundle
 import android.widget.RadioGroup
 import org.tovrin.app.R
@@ -35,11 +38,13 @@ class MainActivity : Activity() {
 
     override fun onStart() {
         super.onStart()
+        app.isInView = true
         app.observers += draw
         enter()
     }
 
     override fun onStop() {
+        app.isInView = false
         app.observers -= draw
         super.onStop()
     }
@@ -50,12 +55,26 @@ class MainActivity : Activity() {
         super.onDestroy()
     }
 
+    // Finishing would end the reply, and the model would have to be loaded again.
+    @Deprecated("Its successor needs Android 13")
+    override fun onBackPressed() {
+        moveTaskToBack(true)
+    }
+
     override fun onActivityResult(request: Int, result: Int, data: Intent?) {
         if (result != RESULT_OK || data == null) return
         if (request == SAVE_CHAT) chat.saveTo(data.data ?: return) else models.import(data, request == PICK_FOLDER)
     }
 
     fun goTo(tab: Int) = tabs.check(tab)
+
+    /** Transfers run without this permission, but unseen. */
+    fun askToNotify() {
+        val permission = Manifest.permission.POST_NOTIFICATIONS
+        if (Build.VERSION.SDK_INT >= 33 && checkSelfPermission(permission) != PackageManager.PERMISSION_GRANTED) {
+            requestPermissions(arrayOf(permission), NOTIFY)
+        }
+    }
 
     private fun enter() {
         screens.values.forEach { it.root.isShownHere = it === shown }
@@ -67,5 +86,6 @@ class MainActivity : Activity() {
         const val PICK_FILES = 1
         const val PICK_FOLDER = 2
         const val SAVE_CHAT = 3
+        const val NOTIFY = 4
     }
 }

@@ -85,7 +85,10 @@ class ModelsScreen(activity: MainActivity) : Screen(activity, R.id.models_screen
         }
         val facts = app.getString(R.string.offer, size(offer.downloadBytes), offer.container, offer.licence)
         val download =
-            Action(if (offer.fits) R.string.download else R.string.download_anyway) { app.transfers.download(offer) }
+            Action(if (offer.fits) R.string.download else R.string.download_anyway) {
+                activity.askToNotify()
+                app.transfers.download(offer)
+            }
         val card =
             Card(
                 offer.name,

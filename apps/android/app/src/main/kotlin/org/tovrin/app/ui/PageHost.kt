@@ -14,6 +14,8 @@ class PageHost(private val folder: File, private val onSave: (name: String, text
     @JavascriptInterface
     fun setItem(key: String, value: String) {
         val file = fileOf(key)
+        // A draft is written at each key press, which cannot wait for the flash.
+        if (DRAFT in key) return file.baseFile.apply { parentFile?.mkdirs() }.writeText(value)
         val out = file.startWrite()
         runCatching { out.write(value.toByteArray()) }.onFailure { file.failWrite(out) }.getOrThrow()
         file.finishWrite(out)
@@ -34,4 +36,8 @@ class PageHost(private val folder: File, private val onSave: (name: String, text
     fun saveFile(name: String, text: String) = onSave(name, text)
 
     private fun fileOf(key: String) = AtomicFile(folder.resolve("${Uri.encode(key)}.json"))
+
+    private companion object {
+        const val DRAFT = ":draft"
+    }
 }
