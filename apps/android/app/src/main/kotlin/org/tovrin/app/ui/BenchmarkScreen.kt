@@ -20,8 +20,8 @@ class BenchmarkScreen(activity: MainActivity) : Screen(activity, R.id.benchmark_
     }
 
     private fun start(model: File) {
-        val arguments =
-            listOf("bench", "-m", model.path, "--device", app.server.backEnd, "-p", "128", "-n", "32", "-r", "3", "-o", "jsonl")
+        val work = listOf("-p", "128", "-n", "32", "-r", "3")
+        val arguments = listOf("bench", "-m", model.path, "--device", app.server.backEnd, "-o", "jsonl") + work
         app.benchmark.start(phoneName, arguments) { line ->
             runCatching { describe(model, JSONObject(line)) }.getOrDefault(line)
         }
