@@ -40,7 +40,7 @@ macro(tovrin_shader shader tier)
   endforeach()
 endmacro()
 
-foreach(shader begin combine gate merge publish select_rows softcap sort)
+foreach(shader begin combine gate merge mix publish select_rows softcap sort)
   tovrin_shader(${shader} Plain)
 endforeach()
 foreach(shader attention delta_mix delta_norm delta_rule prepare rope_store route)

@@ -21,6 +21,8 @@ struct Batch {
   std::vector<size_t> outputs;  // the rows whose logits are wanted
 
   size_t count(RowSet set) const { return set == RowSet::kAll ? rows.size() : outputs.size(); }
+  size_t index(RowSet set, size_t nth) const { return set == RowSet::kAll ? nth : outputs[nth]; }
+  const Row& row(RowSet set, size_t nth) const { return rows[index(set, nth)]; }
 };
 
 // The first key that a query at `position` sees. The last is its own.

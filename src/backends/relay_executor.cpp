@@ -33,6 +33,10 @@ class RelayExecutor final : public Executor {
     return sides_[side_for(batch)].executor->read(batch, value);
   }
 
+  void write(ValueId value, std::span<const float> rows) override {
+    for (const Side& side : sides_) side.executor->write(value, rows);
+  }
+
   bool is_finite(const Batch& batch, ValueId value) override {
     return sides_[side_for(batch)].executor->is_finite(batch, value);
   }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
+#include <set>
 
 #include "graph/subgraph.h"
 
@@ -25,7 +27,8 @@ class SplitExecutor final : public Executor {
       place.outputs = graph.ops[i].outputs();
       for (const ValueId value : place.outputs) makers_[value] = place.executor;
       for (const ValueId value : graph.ops[i].inputs()) {
-        if (makers_[value] != place.executor) place.imports.push_back(value);
+        if (makers_[value] == nullptr) readers_[value].insert(place.executor);
+        if (makers_[value] != nullptr && makers_[value] != place.executor) place.imports.push_back(value);
       }
     }
   }
@@ -52,6 +55,10 @@ class SplitExecutor final : public Executor {
   void tune(const Progress& progress) override { sides_[0].executor->tune(progress); }
 
   void write(ValueId value, std::span<const float> rows) override {
+    if (makers_[value] == nullptr) {
+      for (Executor* reader : readers_[value]) reader->write(value, rows);
+      return;
+    }
     makers_[value]->write(value, rows);
     has_crossed_[value] = false;
   }
@@ -88,6 +95,7 @@ class SplitExecutor final : public Executor {
   std::array<Side, 2> sides_;  // the device, then the host
   std::vector<Place> places_;
   std::vector<Executor*> makers_;
+  std::map<ValueId, std::set<Executor*>> readers_;  // of the values that no op makes
   std::vector<bool> has_crossed_;
 };
 

@@ -42,6 +42,7 @@ Model::Model(PlannedModel planned, const Progress& progress) : planned_(std::mov
   planned_.request.limits = plan().limits;  // Sessions rely on them, so every later plan keeps them.
   for (const PoolShape& shape : plan().pools) pools_.emplace_back(shape);
   if (plan().slots > 0) slots_.emplace(PoolShape{.pages = plan().slots});
+  lookups_.emplace(graph(), plan().limits);
   batch_.rows.reserve(plan().limits.batch);
   batch_.outputs.reserve(plan().limits.outputs);
 }
@@ -138,6 +139,7 @@ void Model::add_rows(std::span<const Token> repeated, const Chunk& chunk) {
 }
 
 void Model::run(std::span<const Chunk> chunks, const Progress& progress) {
+  lookups_->write_rows(batch_, *executor_);
   const std::vector<Op>& ops = graph().ops;
   for (auto first = ops.begin(), last = ops.end(); first != ops.end(); first = last) {
     if (progress) {

@@ -7,6 +7,7 @@
 
 #include "base/progress.h"
 #include "base/token.h"
+#include "engine/lookup_reader.h"
 #include "engine/planned_model.h"
 #include "engine/step_costs.h"
 
@@ -79,6 +80,7 @@ class Model {
   std::vector<PagePool> pools_;
   std::optional<PagePool> slots_;
   Batch batch_;
+  std::optional<LookupReader> lookups_;
   std::vector<float> hidden_;  // empty until it is asked for
   std::vector<float> hidden_gains_;
   StepCosts step_costs_{!planned_.graph.recurrent_states.empty()};

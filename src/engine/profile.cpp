@@ -17,9 +17,10 @@ class WorkCounter {
 
   OpCost operator()(const ops::Embed& op) const { return {.bytes = rows_ * graph_.matrices[op.table].row_bytes()}; }
   OpCost operator()(const ops::GatedLinear& op) const { return product(op.gate.matrix) += product(op.up.matrix); }
-  OpCost operator()(const ops::RopeStore& op) const { return {.bytes = rows_ * position_bytes(op.state)}; }
+  OpCost operator()(const ops::RopeStore& op) const { return {.bytes = op.k ? rows_ * position_bytes(op.state) : 0}; }
   OpCost operator()(const ops::SelectRows& /*op*/) const { return {}; }
   OpCost operator()(const ops::Softcap& /*op*/) const { return {}; }
+  OpCost operator()(const ops::Mix& /*op*/) const { return {}; }
   OpCost operator()(const ops::Route& /*op*/) const { return {}; }
 
   OpCost operator()(const ops::Linear& op) const {
@@ -30,9 +31,12 @@ class WorkCounter {
 
   OpCost operator()(const ops::Attention& op) const {
     OpCost cost;
-    for (const Batch::Row& row : batch_.rows) {
+    const RowSet set = graph_.values[op.q].rows;
+    for (size_t r = 0; r < rows_; ++r) {
+      const Batch::Row& row = batch_.row(set, r);
+      const bool is_first = r == 0 || batch_.row(set, r - 1).sequence != row.sequence;
       const size_t keys = row.position + 1 - first_visible(row.position, graph_.windows[graph_.states[op.state].pool]);
-      cost.bytes += (starts_chunk(row) ? keys : 1) * position_bytes(op.state);
+      cost.bytes += (is_first ? keys : 1) * position_bytes(op.state);
       cost.operations += 4 * keys * graph_.values[op.q].width;
     }
     return cost;

@@ -27,7 +27,7 @@ size_t quantize_matrices(Checkpoint& checkpoint, WeightFormat format) {
   for (auto& [name, tensor] : checkpoint.tensors) {
     const bool is_float_matrix = format_info(tensor.format).is_float() && tensor.rows > 1;
     if (!is_float_matrix || tensor.format == format || tensor.columns % target.block_weights != 0) continue;
-    if (needs_precision(name)) continue;
+    if (needs_precision(name) || name == kPerLayerTableName) continue;
     tensor = converted(std::move(tensor), format);
     ++count;
   }

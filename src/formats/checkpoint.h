@@ -50,6 +50,9 @@ struct SideFiles {
   std::filesystem::path config, tokenizer;
 };
 
+// Gemma 4's. It is never loaded, so nothing is gained by quantising it on the way.
+inline constexpr std::string_view kPerLayerTableName = "per_layer_token_embd.weight";
+
 using TensorMap = std::map<std::string, Tensor, std::less<>>;
 
 // A model as stored, with its format's quirks absorbed: tensors have GGUF's names, q and k are in half-split order,

@@ -51,9 +51,10 @@ class Projections {
   bool biases_;
 };
 
-void split_attention(const ModelSettings& settings, Projections projections) {
-  const size_t query_rows = settings.heads * settings.head_dim * (settings.gated_attention ? 2 : 1);
-  const size_t key_rows = settings.kv_heads * settings.head_dim;
+void split_attention(const ModelSettings& settings, size_t layer, Projections projections) {
+  const KeyHeads keys = settings.key_heads(layer);
+  const size_t query_rows = settings.heads * keys.dim * (settings.gated_attention ? 2 : 1);
+  const size_t key_rows = keys.count * keys.dim;
   if (const std::optional<Tensor> fused = projections.take("attn_qkv", query_rows + 2 * key_rows)) {
     projections.put("attn_q", row_range(*fused, 0, query_rows));
     projections.put("attn_k", row_range(*fused, query_rows, key_rows));
@@ -75,6 +76,13 @@ void split_experts(const ExpertSettings& experts, Projections weights) {
   if (fused) weights.put_alternating("ffn_gate_exps", "ffn_up_exps", *fused, experts.width);
 }
 
+// Published files have them even for the layers that borrow another's.
+void drop_keys_and_values(size_t layer, TensorMap& tensors) {
+  for (const char* part : {"k.weight", "k.bias", "k_norm.weight", "v.weight", "v.bias"}) {
+    tensors.erase(fmt::format("blk.{}.attn_{}", layer, part));
+  }
+}
+
 }  // namespace
 
 void split_fused_tensors(const ModelSettings& settings, TensorMap& tensors) {
@@ -82,9 +90,10 @@ void split_fused_tensors(const ModelSettings& settings, TensorMap& tensors) {
     const Projections weights(tensors, layer, false);
     const Projections biases(tensors, layer, true);
     if (!settings.has_delta_net(layer)) {
-      split_attention(settings, weights);
-      split_attention(settings, biases);
+      split_attention(settings, layer, weights);
+      split_attention(settings, layer, biases);
     }
+    if (layer >= settings.storing_layers()) drop_keys_and_values(layer, tensors);
     if (settings.has_experts(layer)) split_experts(settings.experts, weights);
   }
 }

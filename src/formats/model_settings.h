@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -23,7 +24,7 @@ struct RopeSettings {
   float magnitude = 1;  // multiplies the cosines and sines: YaRN's attention factor
 };
 
-// A mixture of experts in place of each feed-forward layer.
+// A mixture of experts in place of each feed-forward layer, or in Gemma 4 beside it.
 struct ExpertSettings {
   size_t count = 0;  // 0 for a dense model
   size_t used = 0;   // by each token
@@ -42,6 +43,13 @@ struct DeltaNetSettings {
 
   // All queries, then all keys, then all values.
   size_t channels() const { return 2 * key_heads * key_dim + value_heads * value_dim; }
+};
+
+struct KeyHeads {
+  size_t count = 0;  // divides the number of query heads
+  size_t dim = 0;
+
+  bool operator==(const KeyHeads&) const = default;
 };
 
 // What a model file needs to know, in the same terms for every format. A reader fills in its format's defaults and
@@ -67,6 +75,20 @@ struct ModelSettings {
   std::vector<bool> is_recurrent;  // for each layer, whether a delta net takes attention's place; may be empty
   std::vector<bool> is_dense;      // for each layer of a model with experts, whether it has none; may be empty
 
+  // Gemma 4's.
+  std::optional<KeyHeads> window_heads;  // for layers with a window, in place of `kv_heads` and `head_dim`
+  bool keys_are_values = false;          // in layers without a window, one projection gives both
+  size_t borrowing_layers = 0;           // the last ones, which read the cache of the latest layer of their kind
+  bool doubles_borrowers = false;        // their feed-forward parts are twice as wide
+  size_t per_layer_width = 0;            // of the embedding that each layer has of its own; 0 if there are none
+
+  KeyHeads key_heads(size_t layer) const {
+    return window_heads && windows.at(layer) > 0 ? *window_heads : KeyHeads{kv_heads, head_dim};
+  }
+  size_t storing_layers() const { return layers - borrowing_layers; }
+  size_t dense_width(size_t layer) const {
+    return feed_forward_width * (doubles_borrowers && layer >= storing_layers() ? 2 : 1);
+  }
   bool has_delta_net(size_t layer) const { return layer < is_recurrent.size() && is_recurrent[layer]; }
   bool has_experts(size_t layer) const { return experts.count > 0 && !(layer < is_dense.size() && is_dense[layer]); }
 };

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <numbers>
+#include <span>
 
 #include "base/error.h"
 #include "formats/model_limits.h"
@@ -32,6 +33,15 @@ void check_experts(const ExpertSettings& experts, size_t model_width) {
 void check_delta_net(const DeltaNetSettings& net) {
   if (net.key_heads > 0 && net.value_heads % net.key_heads != 0) {
     fail("a delta net's {} value heads cannot share {} key heads equally", net.value_heads, net.key_heads);
+  }
+}
+
+void check_borrowing(const ModelSettings& settings) {
+  for (size_t layer = settings.storing_layers(); layer < settings.layers; ++layer) {
+    if (std::ranges::count(std::span(settings.windows).first(settings.storing_layers()), settings.windows[layer]) ==
+        0) {
+      fail("layer {} is to share the keys of an earlier layer of its kind, but there is none", layer);
+    }
   }
 }
 
@@ -67,6 +77,12 @@ void scale_linearly(RopeSettings& rope, float factor) {
   for (float& divisor : rope.divisors) divisor *= factor;
 }
 
+void keep_still_after(RopeSettings& rope, size_t pairs) {
+  constexpr float kStill = 1e30F;  // as GGUF files have it
+  rope.divisors.resize(rope.width / 2, 1);
+  std::fill(rope.divisors.begin() + static_cast<ptrdiff_t>(pairs), rope.divisors.end(), kStill);
+}
+
 void scale_like_llama3(RopeSettings& rope, const Llama3Scaling& scaling) {
   const auto [factor, low, high, original_context] = scaling;
   for (size_t i = 0; i < rope.width / 2; ++i) {
@@ -94,11 +110,15 @@ std::vector<bool> all_but_every(size_t period, size_t layers) {
 }
 
 void complete_settings(ModelSettings& settings) {
-  if (settings.heads % settings.kv_heads != 0) {
-    fail("{} attention heads cannot share {} key and value heads equally", settings.heads, settings.kv_heads);
+  const KeyHeads window_heads = settings.window_heads.value_or(KeyHeads{settings.kv_heads, settings.head_dim});
+  for (const size_t count : {settings.kv_heads, window_heads.count}) {
+    if (settings.heads % count != 0) {
+      fail("{} attention heads cannot share {} key and value heads equally", settings.heads, count);
+    }
   }
+  check_borrowing(settings);
   check_rope(settings.rope, settings.head_dim);
-  check_rope(settings.window_rope, settings.head_dim);
+  check_rope(settings.window_rope, window_heads.dim);
   check_experts(settings.experts, settings.width);
   check_delta_net(settings.delta_net);
 

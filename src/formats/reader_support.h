@@ -27,6 +27,9 @@ float positive_float(std::string_view key, double value);
 // Divides every frequency by `factor`.
 void scale_linearly(RopeSettings& rope, float factor);
 
+// Only the first `pairs` turn.
+void keep_still_after(RopeSettings& rope, size_t pairs);
+
 // Waves shorter than the original context over `high` stay, those longer than it over `low` stretch by the whole
 // factor, and those in between blend.
 struct Llama3Scaling {

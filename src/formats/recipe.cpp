@@ -61,7 +61,7 @@ WeightFormat wanted_format(const Recipe& recipe, const Checkpoint& checkpoint, s
   if (name == kEmbeddingName && recipe.embedding) return *recipe.embedding;
   if (is_head && recipe.head) return *recipe.head;
   if (format_info(recipe.format).is_float() || recipe.format == WeightFormat::Q8_0) return recipe.format;
-  if (is_head) return WeightFormat::Q6_K;
+  if (is_head || name == kPerLayerTableName) return WeightFormat::Q6_K;
   const std::optional<LayerTensorName> in_layer = LayerTensorName::parse(name);
   return in_layer ? layer_format(recipe.format, checkpoint.settings, *in_layer) : recipe.format;
 }
@@ -109,10 +109,11 @@ class Fitter {
   size_t stream_width_ = 0;
 };
 
-// llama.cpp computes with vectors, routers and convolutions in F32 only. A delta net's gates are ordinary products.
+// llama.cpp computes with vectors, routers and convolutions in F32 only. The others are ordinary products.
 WeightFormat precise_format(std::string_view name, const Tensor& tensor) {
-  const bool is_gate = name.ends_with(".ssm_alpha.weight") || name.ends_with(".ssm_beta.weight");
-  return is_gate && format_info(tensor.format).is_float() ? tensor.format : WeightFormat::F32;
+  const bool is_product = name.ends_with(".ssm_alpha.weight") || name.ends_with(".ssm_beta.weight") ||
+                          name.starts_with("per_layer_model_proj");
+  return is_product && format_info(tensor.format).is_float() ? tensor.format : WeightFormat::F32;
 }
 
 }  // namespace
@@ -131,7 +132,8 @@ std::optional<Recipe> find_recipe(std::string_view name) {
 }
 
 bool needs_precision(std::string_view tensor_name) {
-  constexpr std::array kEndings{".ffn_gate_inp.weight", ".ssm_conv1d.weight", ".ssm_alpha.weight", ".ssm_beta.weight"};
+  constexpr std::array kEndings{".ffn_gate_inp.weight", ".ssm_conv1d.weight", ".ssm_alpha.weight", ".ssm_beta.weight",
+                                "per_layer_model_proj.weight"};
   return std::ranges::any_of(kEndings, [&](const char* ending) { return tensor_name.ends_with(ending); });
 }
 
@@ -160,7 +162,9 @@ size_t quantize_while_loading(Checkpoint& checkpoint, const Recipe& recipe) {
   const Fitter fitter(checkpoint);
   size_t count = 0;
   for (const auto& [name, tensor] : checkpoint.tensors) {
-    if (!format_info(tensor.format).is_float() || tensor.rows == 1 || needs_precision(name)) continue;
+    if (!format_info(tensor.format).is_float() || tensor.rows == 1 || needs_precision(name) ||
+        name == kPerLayerTableName)
+      continue;
     const WeightFormat format = format_that_fits(wanted_format(recipe, checkpoint, name), tensor.columns);
     if (format_info(format).is_float()) continue;
     fitter.convert(name, format);

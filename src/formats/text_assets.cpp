@@ -25,6 +25,7 @@ constexpr auto kEndTokens = std::to_array<std::string_view>({
     "<|eom_id|>",
     "<end_of_turn>",
     "<turn|>",
+    "<|tool_response>",  // with which Gemma 4 waits for its calls' results
     "<|EOT|>",
     "<｜end▁of▁sentence｜>",
 });

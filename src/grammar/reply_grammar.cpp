@@ -1,6 +1,7 @@
 #include "grammar/reply_grammar.h"
 
 #include "base/error.h"
+#include "grammar/gemma_rules.h"
 #include "grammar/schema_rules.h"
 #include "text/chat/tool_call.h"
 
@@ -9,17 +10,20 @@ namespace {
 
 constexpr size_t kMaxTools = 512;
 
-std::string any_arguments_rule(Rules& rules, bool is_xml) {
-  if (!is_xml) return "json_object";
+std::string any_arguments_rule(Rules& rules, CallSyntax syntax) {
+  if (syntax == CallSyntax::kGemma) return any_gemma_object(rules);
+  if (syntax != CallSyntax::kTaggedXml) return "json_object";
   return fmt::format(R"(("<parameter=" [a-zA-Z0-9_.\-]+ ">\n" {} "\n</parameter>\n")*)",
                      rules.add(text_without(kXmlValueEnds)));
 }
 
 std::string arguments_rule(Rules& rules, const Tool& tool, CallSyntax syntax) {
-  const bool is_xml = syntax == CallSyntax::kTaggedXml;
+  const auto translate = syntax == CallSyntax::kTaggedXml ? xml_arguments_rule
+                         : syntax == CallSyntax::kGemma   ? gemma_arguments_rule
+                                                          : json_arguments_rule;
   try {
     Rules more = rules;
-    const std::string rule = (is_xml ? xml_arguments_rule : json_arguments_rule)(more, *tool.parameters);
+    const std::string rule = translate(more, *tool.parameters);
     // Nobody asked for the others to be enforced, so they may not take long to compile.
     if (tool.is_strict || (more.text().size() < kMaxGrammarBytes / 2 && more.passes() < kMaxPasses / 8)) {
       rules = std::move(more);
@@ -28,7 +32,7 @@ std::string arguments_rule(Rules& rules, const Tool& tool, CallSyntax syntax) {
   } catch (const Error& error) {
     if (tool.is_strict) fail("the parameters of the tool \"{}\": {}", tool.name, error.what());
   }
-  return any_arguments_rule(rules, is_xml);
+  return any_arguments_rule(rules, syntax);
 }
 
 // A call is its mark, what the tool's opening adds to that, the arguments and an end.
@@ -49,6 +53,8 @@ CallParts parts_of(CallSyntax syntax) {
       return {"[TOOL_CALLS][", "}", ", ", "]"};
     case CallSyntax::kMistralArgs:
       return {"[TOOL_CALLS]", "", "[TOOL_CALLS]"};
+    case CallSyntax::kGemma:
+      return {"<|tool_call>", "<tool_call|>", "<|tool_call>"};
     default:
       return {R"({"name": ")", "}"};
   }
@@ -61,7 +67,7 @@ std::string calls_rule(Rules& rules, const ReplyRules& reply) {
   std::vector<std::string> options;
   for (const Tool& tool : reply.tools) {
     const std::string opening = reply.format.call_opening(tool.name).text.substr(parts.mark.size());
-    options.push_back(fmt::format("{} {} {}", literal(opening), opening.ends_with(':') ? R"(" "?)" : "",
+    options.push_back(fmt::format("{} {} {}", literal(opening), opening.ends_with("\":") ? R"(" "?)" : "",
                                   arguments_rule(rules, tool, reply.format.calls)));
   }
   const std::string call = rules.add(fmt::format("{} {}", any_of(options), literal(parts.end)));

@@ -6,6 +6,8 @@
 #include <span>
 
 #include "base/error.h"
+#include "base/string_utils.h"
+#include "grammar/gemma_rules.h"
 #include "grammar/scalar_rules.h"
 #include "grammar/schema.h"
 #include "text/chat/tool_call.h"
@@ -24,9 +26,12 @@ struct Member {
   bool is_required = false;
 };
 
+enum class Dialect { kJson, kGemma };
+
 class Translator {
  public:
-  explicit Translator(Rules& rules) : rules_(rules) {}
+  explicit Translator(Rules& rules, Dialect dialect = Dialect::kJson)
+      : rules_(rules), is_gemma_(dialect == Dialect::kGemma) {}
 
   std::string value(const Schema& schema) {
     const auto [entry, is_new] = names_.try_emplace(schema.identity());
@@ -40,19 +45,21 @@ class Translator {
   }
 
   std::string object(const Schema& schema) {
+    const std::string_view to_key = is_gemma_ ? "" : "to_key";
     const auto member = [&](const std::string& key, const Schema& property) {
-      return fmt::format(R"({} ":" " "? {})", key, value(property));
+      return fmt::format(R"({} ":" {} {})", key, is_gemma_ ? "" : R"(" "?)", value(property));
     };
-    const std::vector<std::string> names = schema.property_names();
+    std::vector<std::string> names = schema.property_names();
+    if (is_gemma_) std::ranges::stable_sort(names, {}, to_lower);  // as its template writes them
     const std::vector<Member> members = declared(schema, names, [&](const std::string& name, const Schema& property) {
-      return member(literal(Json(name).dump()), property);
+      return member(is_gemma_ ? gemma_key(property, name) : literal(Json(name).dump()), property);
     });
-    const std::string other =
-        schema.has_other_properties() ? member(other_key(schema, names), schema.other_properties()) : "";
-    const std::string list = member_list(schema, members, other, R"("," to_key)");
+    const bool has_others = schema.has_other_properties() && (!is_gemma_ || names.empty());
+    const std::string other = has_others ? member(other_key(schema, names), schema.other_properties()) : "";
+    const std::string list = member_list(schema, members, other, fmt::format(R"("," {})", to_key));
     if (list.empty()) return R"("{}")";
     const bool may_be_empty = std::ranges::none_of(members, &Member::is_required) && schema.least("minProperties") == 0;
-    return fmt::format(R"("{{" to_key ({} to_key){} "}}")", list, may_be_empty ? "?" : "");
+    return fmt::format(R"("{{" {0} ({1} {0}){2} "}}")", to_key, list, may_be_empty ? "?" : "");
   }
 
   // Only declared properties can be written, since the reader takes each value's type from its declaration.
@@ -79,10 +86,11 @@ class Translator {
     if (const std::optional<Schema::Choice> choice = schema.choice()) {
       for (const Schema& option : possible_options(*choice)) options.push_back(value(option));
     } else if (const std::optional<std::vector<Json>> values = listed_values(schema)) {
-      for (const Json& listed : *values) options.push_back(literal(listed.dump()));
+      for (const Json& listed : *values)
+        options.push_back(is_gemma_ ? gemma_literal(schema, listed) : literal(listed.dump()));
     } else {
       for (const std::string& type : schema.types()) options.push_back(typed(schema, type));
-      if (options.empty() && schema.allows_type("null")) return "json_value";
+      if (options.empty() && schema.allows_type("null")) return is_gemma_ ? any_gemma_value(rules_) : "json_value";
     }
     if (options.empty()) schema.refuse("no value can match");
     return any_of(options);
@@ -91,7 +99,7 @@ class Translator {
   std::string typed(const Schema& schema, const std::string& type) {
     if (type == "object") return object(schema);
     if (type == "array") return array(schema);
-    if (type == "string") return string_rule(rules_, schema);
+    if (type == "string") return (is_gemma_ ? gemma_string : string_rule)(rules_, schema);
     if (type == "number" || type == "integer") return number_rule(rules_, schema, type == "integer");
     return type == "boolean" ? R"("true" | "false")" : R"("null")";
   }
@@ -193,6 +201,9 @@ class Translator {
   }
 
   std::string other_key(const Schema& schema, std::vector<std::string> names) {
+    if (is_gemma_ && !schema.all("propertyNames").empty())
+      schema.refuse("this model's calls cannot have propertyNames");
+    if (is_gemma_) return kAnyGemmaKey;
     if (names.empty()) return bare_key(schema.with(schema.all("propertyNames")));
     for (std::string& name : names) name = Json(name).dump().substr(1);
     std::ranges::sort(names);
@@ -246,16 +257,18 @@ class Translator {
                         64);  // XGrammar unrolls so many
 
     // From the last back: what follows each item.
+    const std::string_view to_item = is_gemma_ ? "" : "to_item";
     const size_t listed = std::max<size_t>(std::min(tuple_size, items.size()), 1);
-    std::string rest = repeated(R"("," to_item )" + items.back(), std::max<uint64_t>(least, listed) - listed,
-                                most == kUnbounded ? most : most - listed);
+    std::string rest = repeated(fmt::format(R"("," {} {})", to_item, items.back()),
+                                std::max<uint64_t>(least, listed) - listed, most == kUnbounded ? most : most - listed);
     for (size_t i = listed - 1; i > 0; --i) {
-      rest = rules_.add(fmt::format(R"(("," to_item {} {}){})", items[i], rest, i < least ? "" : "?"));
+      rest = rules_.add(fmt::format(R"(("," {} {} {}){})", to_item, items[i], rest, i < least ? "" : "?"));
     }
-    return fmt::format(R"("[" to_item ({} {} to_item){} "]")", items[0], rest, least > 0 ? "" : "?");
+    return fmt::format(R"("[" {0} ({1} {2} {0}){3} "]")", to_item, items[0], rest, least > 0 ? "" : "?");
   }
 
   Rules& rules_;
+  bool is_gemma_;
   std::map<std::string, std::string> names_;  // of rules, by their schemas' identities
   size_t depth_ = 0;
 };
@@ -267,6 +280,12 @@ bool takes_no_arguments(const Schema& schema) {
          (schema.all("additionalProperties").empty() || !schema.has_other_properties());
 }
 
+std::string object_of_arguments(Rules& rules, const Json& schema, Dialect dialect) {
+  const Json object = {{"type", "object"}};
+  const Schema arguments(schema, {{&schema}, {&object}}, rules);
+  return takes_no_arguments(arguments) ? literal("{}") : Translator(rules, dialect).value(arguments);
+}
+
 }  // namespace
 
 std::string value_rule(Rules& rules, const Json& schema) {
@@ -274,9 +293,11 @@ std::string value_rule(Rules& rules, const Json& schema) {
 }
 
 std::string json_arguments_rule(Rules& rules, const Json& schema) {
-  const Json object = {{"type", "object"}};
-  const Schema arguments(schema, {{&schema}, {&object}}, rules);
-  return takes_no_arguments(arguments) ? literal("{}") : Translator(rules).value(arguments);
+  return object_of_arguments(rules, schema, Dialect::kJson);
+}
+
+std::string gemma_arguments_rule(Rules& rules, const Json& schema) {
+  return object_of_arguments(rules, schema, Dialect::kGemma);
 }
 
 std::string xml_arguments_rule(Rules& rules, const Json& schema) {

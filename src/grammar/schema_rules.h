@@ -14,8 +14,10 @@ namespace tovrin::grammar {
 // Each returns an expression. They throw Error, with the keyword and its place, for what they cannot enforce.
 std::string value_rule(Rules& rules, const Json& schema);
 
-// For a call's arguments, which are always an object: as JSON, or as Qwen3-Coder's <parameter=NAME> tags.
+// For a call's arguments, which are always an object: as JSON, as Gemma 4 spells it, or as Qwen3-Coder's
+// <parameter=NAME> tags.
 std::string json_arguments_rule(Rules& rules, const Json& schema);
+std::string gemma_arguments_rule(Rules& rules, const Json& schema);
 std::string xml_arguments_rule(Rules& rules, const Json& schema);
 
 }  // namespace tovrin::grammar

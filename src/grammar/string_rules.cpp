@@ -116,7 +116,7 @@ std::string bare_string_rule(Rules& rules, const Schema& schema, std::span<const
   if (most == least) return characters(rules, "[^]", least, Spelling::kBetweenTags, kNothing);
   const std::string rest = most == kUnbounded ? rules.add(text_without(tags)) : characters_without(rules, tags);
   // Among the first characters, a "<" comes with enough after it to show that it starts none of our tags.
-  const std::string_view first = most / 3 >= least ? "([^<]|<[^/p<]|<p[^a<])" : "[^<]";
+  const std::string_view first = most / 3 >= least ? "([^<]|<[^/p|<]|<p[^a<])" : "[^<]";
   return rules.add(characters(rules, first, least, Spelling::kBetweenTags, rest), at_most(most));
 }
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "formats/tensor_views.h"
 #include "graph/rope.h"
 
 namespace tovrin {
@@ -34,12 +35,17 @@ const Tensor& GraphBuilder::find_tensor(const std::string& name) const {
   return found->second;
 }
 
-size_t GraphBuilder::use_tensor(const std::string& name, size_t rows, size_t columns, std::vector<Tensor>& list) {
+const Tensor& GraphBuilder::shaped_tensor(const std::string& name, size_t rows, size_t columns) const {
   const Tensor& tensor = find_tensor(name);
   if (tensor.rows != rows || tensor.columns != columns) {
     fail("tensor {} is {} x {}, but the model's settings call for {} x {}. Download or convert the model again", name,
          tensor.rows, tensor.columns, rows, columns);
   }
+  return tensor;
+}
+
+size_t GraphBuilder::use_tensor(const std::string& name, size_t rows, size_t columns, std::vector<Tensor>& list) {
+  const Tensor& tensor = shaped_tensor(name, rows, columns);
   const auto [entry, is_new] = used_.try_emplace(name, list.size());
   if (is_new) list.push_back(tensor);
   return entry->second;
@@ -66,6 +72,35 @@ ValueId GraphBuilder::new_value(size_t width, ValueId rows_like) {
 
 Norm GraphBuilder::norm(std::string_view name, size_t width) {
   return {use_tensor(full_name(name, "weight"), 1, width, graph_.vectors), settings().norm_epsilon};
+}
+
+VectorId GraphBuilder::vector(std::string_view name, std::string_view suffix, size_t width, float factor) {
+  const VectorId id = use_tensor(full_name(name, suffix), 1, width, graph_.vectors);
+  if (factor != 1) graph_.vectors[id] = transformed(graph_.vectors[id], [factor](float x) { return x * factor; });
+  return id;
+}
+
+float GraphBuilder::scalar(std::string_view name, float if_absent) {
+  if (!has(name)) return if_absent;
+  std::vector<Tensor> alone;
+  use_tensor(full_name(name, "weight"), 1, 1, alone);
+  return read_floats(alone.at(0))[0];
+}
+
+ValueId GraphBuilder::look_up(std::string_view table, Range columns, float scale, RowSet rows) {
+  const Tensor& tensor = shaped_tensor(full_name(table, "weight"), graph_.vocabulary_size, columns.total);
+  used_.try_emplace(tensor.name);
+  graph_.values.push_back({columns.count, rows});
+  return graph_.lookups.emplace_back(Lookup{tensor, columns.first, scale, graph_.values.size() - 1}).out;
+}
+
+ValueId GraphBuilder::linear_rows(const Operand& input, std::string_view matrix, Range rows) {
+  const Tensor& whole = shaped_tensor(full_name(matrix, "weight"), rows.total, width_of(input.x));
+  used_.try_emplace(whole.name);
+  graph_.matrices.push_back(row_range(whole, rows.first, rows.count));
+  const ValueId out = new_value(rows.count, input.x);
+  record(ops::Linear{input, {{graph_.matrices.size() - 1}}, {out}});
+  return out;
 }
 
 ValueId GraphBuilder::embed(std::string_view table, size_t width, float scale) {
@@ -101,13 +136,35 @@ ValueId GraphBuilder::attention(ValueId q, ValueId k, ValueId v, const Attention
   TOVRIN_ASSERT(!spec.gate || width_of(*spec.gate) == width_of(q));
   const StateId state = graph_.states.size();
   graph_.states.push_back({spec.kv_heads, spec.head_dim, find_or_append(graph_.windows, spec.window)});
-  const RopeId rope = find_or_append(graph_.ropes, make_rope(spec.rope));
+  return attend({.q = q, .k = k, .v = v, .k_norm = spec.k_norm, .state = state, .norms_values = spec.norms_values},
+                spec);
+}
 
-  const ValueId turned = new_value(width_of(q), q);
-  record(ops::RopeStore{q, k, v, spec.q_norm, spec.k_norm, rope, state, turned});
-  const ValueId out = new_value(width_of(q), q);
-  record(ops::Attention{turned, state, spec.scale, out, spec.gate});
+ValueId GraphBuilder::borrowed_attention(ValueId q, const AttentionSpec& spec) {
+  StateId state = graph_.states.size() - 1;
+  while (graph_.windows[graph_.states.at(state).pool] != spec.window) --state;
+  TOVRIN_ASSERT(graph_.states[state].head_dim == spec.head_dim);
+  return attend({.q = q, .state = state}, spec);
+}
+
+ValueId GraphBuilder::attend(ops::RopeStore store, const AttentionSpec& spec) {
+  store.q_norm = spec.q_norm;
+  store.rope = find_or_append(graph_.ropes, make_rope(spec.rope));
+  store.out = new_value(width_of(store.q), store.q);
+  record(store);
+  const ValueId out = new_value(width_of(store.q), store.q);
+  record(ops::Attention{store.out, store.state, spec.scale, out, spec.gate});
   return out;
+}
+
+ValueId GraphBuilder::mix(ops::Mix op, size_t width) {
+  op.out = new_value(width, op.gate.value_or(op.terms[0].value));
+  for (const ops::Mix::Term& term : op.terms) {
+    TOVRIN_ASSERT(term.first_column + width <= width_of(term.value));
+    TOVRIN_ASSERT(graph_.values[term.value].rows == graph_.values[op.out].rows);
+  }
+  record(op);
+  return op.out;
 }
 
 ValueId GraphBuilder::select_rows(ValueId in) {
@@ -123,11 +180,11 @@ ValueId GraphBuilder::softcap(ValueId in, float cap) {
   return out;
 }
 
-ValueId GraphBuilder::route(ValueId scores) {
+ValueId GraphBuilder::route(ValueId scores, std::optional<VectorId> scales) {
   const ExpertSettings& experts = settings().experts;
   TOVRIN_ASSERT(width_of(scores) == experts.count && experts.used >= 1 && experts.used <= experts.count);
   const ValueId out = new_value(2 * experts.used, scores);
-  record(ops::Route{scores, experts.used, experts.normalize, out});
+  record(ops::Route{scores, experts.used, experts.normalize, out, scales});
   return out;
 }
 
@@ -185,8 +242,10 @@ void Residual::add_normed(ValueId branch, std::string_view norm) {
   pending_->branch_norm = builder_.norm(norm, builder_.width_of(branch));
 }
 
-Operand Residual::normed(std::string_view norm) {
-  const Operand operand{x_, std::exchange(pending_, std::nullopt), builder_.norm(norm, builder_.width_of(x_))};
+Operand Residual::normed(std::string_view norm) { return read(builder_.norm(norm, builder_.width_of(x_))); }
+
+Operand Residual::read(std::optional<Norm> norm) {
+  const Operand operand{x_, std::exchange(pending_, std::nullopt), norm};
   if (operand.addition) x_ = operand.addition->sum;
   return operand;
 }

@@ -28,6 +28,14 @@ class GraphBuilder {
     std::optional<Norm> q_norm;
     std::optional<Norm> k_norm;
     std::optional<ValueId> gate;
+    bool norms_values = false;
+  };
+
+  // `count` of a tensor's `total` rows or columns.
+  struct Range {
+    size_t first = 0;
+    size_t count = 0;
+    size_t total = 0;
   };
 
   struct ExpertsSpec {
@@ -54,19 +62,26 @@ class GraphBuilder {
 
   void enter_layer(size_t layer) { layer_ = layer; }
   void leave_layers() { layer_.reset(); }
+  size_t layer() const { return layer_.value(); }
 
   Norm norm(std::string_view name, size_t width);
+  VectorId vector(std::string_view name, std::string_view suffix, size_t width, float factor = 1);
+  float scalar(std::string_view name, float if_absent);
+  ValueId look_up(std::string_view table, Range columns, float scale, RowSet rows);
   ValueId embed(std::string_view table, size_t width, float scale = 1);
   ValueId input(size_t width);
   ValueId head(const Operand& input, std::string_view matrix);
   ValueId linear(const Operand& input, Output output) { return linear(input, std::array{output})[0]; }
+  ValueId linear_rows(const Operand& input, std::string_view matrix, Range rows);
   ValueId gated_linear(const Operand& input, std::string_view gate, Output up, Activation activation);
   ValueId attention(ValueId q, ValueId k, ValueId v, const AttentionSpec& spec);
+  ValueId borrowed_attention(ValueId q, const AttentionSpec& spec);  // over the latest state with the same window
+  ValueId mix(ops::Mix op, size_t width);
   ValueId select_rows(ValueId in);
   ValueId softcap(ValueId in, float cap);
 
   // These take their sizes from the settings.
-  ValueId route(ValueId scores);
+  ValueId route(ValueId scores, std::optional<VectorId> scales = {});
   ValueId experts(const Operand& input, ValueId choices, const ExpertsSpec& spec);
   ValueId delta_net(ValueId qkv, ValueId z, ValueId alpha, ValueId beta, const DeltaNetSpec& spec);
 
@@ -91,6 +106,8 @@ class GraphBuilder {
  private:
   std::string full_name(std::string_view name, std::string_view suffix) const;
   const Tensor& find_tensor(const std::string& name) const;
+  const Tensor& shaped_tensor(const std::string& name, size_t rows, size_t columns) const;
+  ValueId attend(ops::RopeStore store, const AttentionSpec& spec);
   size_t use_tensor(const std::string& name, size_t rows, size_t columns, std::vector<Tensor>& list);
   MatrixId expert_stack(std::string_view name, size_t rows, size_t columns);
   Projection projection(Output output, size_t columns);
@@ -98,7 +115,7 @@ class GraphBuilder {
 
   const Checkpoint& checkpoint_;
   Graph graph_;
-  std::map<std::string, size_t> used_;  // each tensor's index among the matrices or vectors
+  std::map<std::string, size_t> used_;  // each whole tensor's index among the matrices or vectors
   std::optional<size_t> layer_;
 };
 
@@ -109,10 +126,12 @@ class Residual {
 
   void add(ValueId branch);
   void add_normed(ValueId branch, std::string_view norm);
+  void scale(float factor) { pending_.value().scale = factor; }  // follows an addition
 
   // To be given to the next op, and to that alone. Call it again for each further op that reads the same normed
   // stream: only the first carries the addition.
   Operand normed(std::string_view norm);
+  Operand read(std::optional<Norm> norm = {});
 
   // From here on, only the rows whose logits are wanted.
   void select_rows();

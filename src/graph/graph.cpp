@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 
 namespace tovrin {
@@ -27,11 +28,20 @@ Ports ports_of(const Operand& operand, const std::vector<Projection>& projection
 Ports ports_of(const ops::Embed& op) { return {{}, {op.out}, {op.table}}; }
 Ports ports_of(const ops::Linear& op) { return ports_of(op.input, op.projections, op.outs); }
 Ports ports_of(const ops::GatedLinear& op) { return ports_of(op.input, {op.gate, op.up}, {op.out}); }
-Ports ports_of(const ops::RopeStore& op) { return {{op.q, op.k, op.v}, {op.out}}; }
 Ports ports_of(const ops::SelectRows& op) { return {{op.in}, {op.out}}; }
 Ports ports_of(const ops::Softcap& op) { return {{op.in}, {op.out}}; }
 Ports ports_of(const ops::Route& op) { return {{op.scores}, {op.out}}; }
 Ports ports_of(const ops::DeltaNet& op) { return {{op.qkv, op.z, op.alpha, op.beta}, {op.out}}; }
+
+Ports ports_of(const ops::RopeStore& op) {
+  return {op.k ? std::vector{op.q, *op.k, *op.v} : std::vector{op.q}, {op.out}};
+}
+
+Ports ports_of(const ops::Mix& op) {
+  Ports ports{{op.terms[0].value, op.terms[1].value}, {op.out}};
+  if (op.gate) ports.inputs.push_back(*op.gate);
+  return ports;
+}
 
 Ports ports_of(const ops::Attention& op) {
   Ports ports{{op.q}, {op.out}};
@@ -56,8 +66,8 @@ Ports ports_of(const Op& op) {
 }  // namespace
 
 std::string_view name_of(OpKind kind) {
-  constexpr std::array kNames{"embed",       "linear",  "gated_linear", "rope_store", "attention",
-                              "select_rows", "softcap", "route",        "experts",    "delta_net"};
+  constexpr std::array kNames{"embed",   "linear", "gated_linear", "rope_store", "attention", "select_rows",
+                              "softcap", "route",  "experts",      "delta_net",  "mix"};
   static_assert(kNames.size() == std::variant_size_v<Op::Action>);
   return kNames[static_cast<size_t>(kind)];
 }
@@ -76,6 +86,12 @@ ValueId Op::result() const {
         }
       },
       action);
+}
+
+bool Graph::attends_with_outputs() const {
+  return std::ranges::any_of(ops, [&](const Op& op) {
+    return op.kind() == OpKind::kAttention && values[op.result()].rows == RowSet::kOutputs;
+  });
 }
 
 std::string Graph::describe(const Op& op) const {

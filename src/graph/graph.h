@@ -1,6 +1,7 @@
 // The ops that models are made of. They are coarse, so that a back end needs few kernels and few passes over memory.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -54,12 +55,14 @@ struct Norm {
   float epsilon = 0;
 };
 
-// What a projection reads: norm(x + branch_norm(branch)). The residual stream's additions and norms all happen here.
+// What a projection reads: norm(scale * (x + branch_norm(branch))). The residual stream's additions and norms all
+// happen here.
 struct Operand {
   struct Addition {
     ValueId branch = 0;
     std::optional<Norm> branch_norm;
     ValueId sum = 0;  // written: the stream after the addition
+    float scale = 1;
   };
 
   ValueId x = 0;
@@ -98,16 +101,18 @@ struct GatedLinear {
   ValueId out = 0;
 };
 
-// Norms and turns each head of q and k. Stores k and v at the row's position, and yields q.
+// Norms and turns each head of q and k. Stores k and v at the row's position, and yields q. A layer that reads
+// another's state has neither k nor v, and then q may have only the output rows.
 struct RopeStore {
   ValueId q = 0;
-  ValueId k = 0;
-  ValueId v = 0;
+  std::optional<ValueId> k;
+  std::optional<ValueId> v;
   std::optional<Norm> q_norm;
   std::optional<Norm> k_norm;
   RopeId rope = 0;
   StateId state = 0;
   ValueId out = 0;
+  bool norms_values = false;  // as k_norm does, but with no gain
 };
 
 // Causal, within the state's window. Consecutive query heads share a key head.
@@ -140,6 +145,7 @@ struct Route {
   size_t used = 0;
   bool normalize = true;  // the kept weights are scaled to sum to 1
   ValueId out = 0;
+  std::optional<VectorId> scales;  // and then each is multiplied by its expert's
 };
 
 // The sum, in ascending id, of weight * down(activation(gate x) * (up x)) over a row's chosen experts, and then of
@@ -181,6 +187,21 @@ struct DeltaNet {
   ValueId out = 0;
 };
 
+// scale * (norm(a) + norm(b)), times activation(gate) if there is one.
+struct Mix {
+  struct Term {
+    ValueId value = 0;
+    size_t first_column = 0;  // it may be wider than `out`
+    std::optional<Norm> norm;
+  };
+
+  std::array<Term, 2> terms;
+  float scale = 1;
+  std::optional<ValueId> gate;
+  Activation activation = Activation::kSilu;
+  ValueId out = 0;
+};
+
 }  // namespace ops
 
 // In the order of Op::Action.
@@ -194,14 +215,15 @@ enum class OpKind {
   kSoftcap,
   kRoute,
   kExperts,
-  kDeltaNet
+  kDeltaNet,
+  kMix
 };
 
 std::string_view name_of(OpKind kind);
 
 struct Op {
   using Action = std::variant<ops::Embed, ops::Linear, ops::GatedLinear, ops::RopeStore, ops::Attention,
-                              ops::SelectRows, ops::Softcap, ops::Route, ops::Experts, ops::DeltaNet>;
+                              ops::SelectRows, ops::Softcap, ops::Route, ops::Experts, ops::DeltaNet, ops::Mix>;
 
   Action action;
   std::optional<size_t> layer;
@@ -211,6 +233,15 @@ struct Op {
   std::vector<ValueId> outputs() const;
   ValueId result() const;  // the last of the outputs, found without allocating
   std::vector<MatrixId> matrices() const;
+};
+
+// Some columns of each token's row in a table that is too large to load. The host reads them from the file at each
+// step.
+struct Lookup {
+  Tensor table;
+  size_t first_column = 0;
+  float scale = 1;
+  ValueId out = 0;
 };
 
 struct Graph {
@@ -227,6 +258,9 @@ struct Graph {
   ValueId hidden = 0;  // the stream at its end, which the head reads through `hidden_norm`
   Norm hidden_norm;
   std::optional<ValueId> input;  // rows that the caller gives beside the tokens
+  std::vector<Lookup> lookups;
+
+  bool attends_with_outputs() const;  // whether some attention has only the output rows
 
   // "linear (blk.3.attn_output.weight)" or "attention of layer 3"
   std::string describe(const Op& op) const;

@@ -35,7 +35,14 @@ class Adopter {
   void operator()(ops::Attention& op) { state_(op.state); }
   void operator()(ops::SelectRows& /*op*/) {}
   void operator()(ops::Softcap& /*op*/) {}
-  void operator()(ops::Route& /*op*/) {}
+
+  void operator()(ops::Route& op) {
+    if (op.scales) vector_(*op.scales);
+  }
+
+  void operator()(ops::Mix& op) {
+    for (ops::Mix::Term& term : op.terms) adopt(term.norm);
+  }
 
   void operator()(ops::Linear& op) {
     adopt(op.input);

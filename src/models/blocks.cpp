@@ -10,9 +10,14 @@ struct AttentionInputs {
 
 AttentionInputs project_attention(GraphBuilder& g, const Operand& input) {
   const ModelSettings& s = g.settings();
-  const GraphBuilder::Output query{"attn_q", s.heads * s.head_dim};
-  const GraphBuilder::Output key{"attn_k", s.kv_heads * s.head_dim};
+  const KeyHeads heads = s.key_heads(g.layer());
+  const GraphBuilder::Output query{"attn_q", s.heads * heads.dim};
+  const GraphBuilder::Output key{"attn_k", heads.count * heads.dim};
   const GraphBuilder::Output value{"attn_v", key.width};
+  if (s.keys_are_values && s.windows.at(g.layer()) == 0) {
+    const auto [q, k] = g.linear<2>(input, {query, key});
+    return {q, k, k};
+  }
   if (!s.gated_attention) {
     const auto [q, k, v] = g.linear<3>(input, {query, key, value});
     return {q, k, v};
@@ -24,31 +29,41 @@ AttentionInputs project_attention(GraphBuilder& g, const Operand& input) {
 // From a mixer's heads back to the width of the stream.
 ValueId project_heads(GraphBuilder& g, Residual& x, size_t layer, ValueId heads, std::string_view matrix) {
   const ModelSettings& s = g.settings();
-  if (layer + 1 == s.layers) {
+  if (layer + 1 == s.storing_layers()) {
     heads = g.select_rows(heads);
     x.select_rows();
   }
   return g.linear({heads}, {matrix, s.width});
 }
 
+GraphBuilder::AttentionSpec attention_spec(const ModelSettings& s, size_t layer) {
+  const size_t window = s.windows.at(layer);
+  return {.kv_heads = s.key_heads(layer).count,
+          .head_dim = s.key_heads(layer).dim,
+          .scale = s.attention_scale,
+          .rope = window > 0 ? s.window_rope : s.rope,
+          .window = window};
+}
+
 }  // namespace
 
 ValueId self_attention(GraphBuilder& g, Residual& x, size_t layer, HeadNorms head_norms) {
-  const ModelSettings& s = g.settings();
   const auto [q, k, v, gate] = project_attention(g, x.normed("attn_norm"));
-
-  const size_t window = s.windows.at(layer);
-  GraphBuilder::AttentionSpec spec{.kv_heads = s.kv_heads,
-                                   .head_dim = s.head_dim,
-                                   .scale = s.attention_scale,
-                                   .rope = window > 0 ? s.window_rope : s.rope,
-                                   .window = window,
-                                   .gate = gate};
-  if (head_norms == HeadNorms::kQueryAndKey) {
-    spec.q_norm = g.norm("attn_q_norm", s.head_dim);
-    spec.k_norm = g.norm("attn_k_norm", s.head_dim);
+  GraphBuilder::AttentionSpec spec = attention_spec(g.settings(), layer);
+  spec.gate = gate;
+  if (head_norms != HeadNorms::kNone) {
+    spec.q_norm = g.norm("attn_q_norm", spec.head_dim);
+    spec.k_norm = g.norm("attn_k_norm", spec.head_dim);
+    spec.norms_values = head_norms == HeadNorms::kAll;
   }
   return project_heads(g, x, layer, g.attention(q, k, v, spec), "attn_output");
+}
+
+ValueId borrowed_attention(GraphBuilder& g, Residual& x, size_t layer) {
+  GraphBuilder::AttentionSpec spec = attention_spec(g.settings(), layer);
+  const ValueId q = g.linear(x.normed("attn_norm"), {"attn_q", g.settings().heads * spec.head_dim});
+  spec.q_norm = g.norm("attn_q_norm", spec.head_dim);
+  return project_heads(g, x, layer, g.borrowed_attention(q, spec), "attn_output");
 }
 
 ValueId delta_net(GraphBuilder& g, Residual& x, size_t layer) {
@@ -65,7 +80,7 @@ ValueId delta_net(GraphBuilder& g, Residual& x, size_t layer) {
 
 ValueId feed_forward(GraphBuilder& g, Residual& x, Activation activation, std::string_view norm) {
   const ModelSettings& s = g.settings();
-  const ValueId hidden = g.gated_linear(x.normed(norm), "ffn_gate", {"ffn_up", s.feed_forward_width}, activation);
+  const ValueId hidden = g.gated_linear(x.normed(norm), "ffn_gate", {"ffn_up", s.dense_width(g.layer())}, activation);
   return g.linear({hidden}, {"ffn_down", s.width});
 }
 

@@ -7,13 +7,16 @@
 
 namespace tovrin::models {
 
-enum class HeadNorms { kNone, kQueryAndKey };
+enum class HeadNorms { kNone, kQueryAndKey, kAll };
 
-// The mixers, which carry information between tokens. No later op needs the other rows once the last layer's mixer has
-// updated its state, so there they narrow the stream to the rows whose logits are wanted.
+// The mixers, which carry information between tokens. No later op needs the other rows once the last state has been
+// updated, so there they narrow the stream to the rows whose logits are wanted.
 
 // Grouped-query attention with RoPE.
 ValueId self_attention(GraphBuilder& g, Residual& x, size_t layer, HeadNorms head_norms);
+
+// The same with only a normed query of its own, over the keys and values of the latest layer of its kind.
+ValueId borrowed_attention(GraphBuilder& g, Residual& x, size_t layer);
 
 // A gated delta net (Yang et al., 2025): a short convolution, then a memory that decays and corrects itself.
 ValueId delta_net(GraphBuilder& g, Residual& x, size_t layer);

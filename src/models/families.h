@@ -10,5 +10,6 @@ ValueId qwen3(GraphBuilder& g);
 ValueId qwen35(GraphBuilder& g);
 ValueId qwen35_prediction(GraphBuilder& g);
 ValueId gemma3(GraphBuilder& g);
+ValueId gemma4(GraphBuilder& g);
 
 }  // namespace tovrin::models

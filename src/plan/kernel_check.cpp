@@ -46,6 +46,7 @@ std::string pass_subject(const Kernel& kernel, const ProbeShape& shape) {
                          static_cast<size_t>(shape.state.value_format),
                          shape.heads,
                          shape.rope_pairs,
+                         size_t{shape.norms_values},
                          shape.experts,
                          shape.experts_used,
                          net.key_dim,
@@ -148,10 +149,12 @@ bool check_kernels(const Graph& graph, const Backend& backend, const Plan& plan,
   bool any_failed = false;
   for (size_t i = 0; records != nullptr && i < kernels.size(); ++i) {
     const std::string& name = kernels[i].name;
-    const ProbeShape shape = probe_shape(graph, kernels[i]);
-    if (records->has_verdict(name) || records->has_verdict(pass_subject(kernels[i], shape))) continue;
-    if (progress) progress("checking kernels, once for this GPU", i, kernels.size());
-    record_verdict(backend, kernels[i], shape);
+    if (records->has_verdict(name)) continue;
+    for (const ProbeShape& shape : probe_shapes(graph, kernels[i])) {
+      if (records->has_failed(name) || records->has_verdict(pass_subject(kernels[i], shape))) continue;
+      if (progress) progress("checking kernels, once for this GPU", i, kernels.size());
+      record_verdict(backend, kernels[i], shape);
+    }
     if (!records->has_failed(name)) continue;
     any_failed = true;
     if (notify)

@@ -26,12 +26,10 @@ std::optional<StateId> state_of(const Op& op) {
 std::vector<Placement> list_placements(const Graph& graph, const Backend& gpu, std::span<const Kernel> kernels,
                                        size_t layers) {
   size_t layer_count = 0;
-  std::set<std::optional<StateId>> host_states;  // the ops that share a cache stay together
   std::set<MatrixId> multiplied;
   const auto is_impossible = [&](const Op& op) { return !gpu.can_run(graph, op) || !has_kernels(graph, op, kernels); };
   for (const Op& op : graph.ops) {
     if (op.layer) layer_count = std::max(layer_count, *op.layer + 1);
-    if (state_of(op) && is_impossible(op)) host_states.insert(state_of(op));
     for (const MatrixId matrix : op.matrices()) {
       if (op.kind() != OpKind::kEmbed) multiplied.insert(matrix);
     }
@@ -40,7 +38,13 @@ std::vector<Placement> list_placements(const Graph& graph, const Backend& gpu, s
   std::vector<Placement> placements;
   Placement placement(graph.ops.size());
   const auto give_up = [&](const auto& is_given_up) {
-    for (size_t i = 0; i < graph.ops.size(); ++i) placement[i] = placement[i] || is_given_up(graph.ops[i]);
+    std::set<std::optional<StateId>> host_states;  // the ops that share a cache stay together
+    for (size_t i = 0; i < graph.ops.size(); ++i) {
+      placement[i] = placement[i] || is_given_up(graph.ops[i]);
+      if (placement[i] && state_of(graph.ops[i])) host_states.insert(state_of(graph.ops[i]));
+    }
+    for (size_t i = 0; i < graph.ops.size(); ++i)
+      placement[i] = placement[i] || host_states.contains(state_of(graph.ops[i]));
     const bool keeps_any = std::ranges::count(placement, false) > 0;
     if (keeps_any && (placements.empty() || placement != placements.back())) placements.push_back(placement);
   };
@@ -49,9 +53,7 @@ std::vector<Placement> list_placements(const Graph& graph, const Backend& gpu, s
   };
 
   const size_t first_layer = layer_count - std::min(layers, layer_count);
-  give_up([&](const Op& op) {
-    return is_impossible(op) || host_states.contains(state_of(op)) || is_before(op, first_layer);
-  });
+  give_up([&](const Op& op) { return is_impossible(op) || is_before(op, first_layer); });
   give_up([&](const Op& op) { return op.kind() == OpKind::kEmbed && !multiplied.contains(op.matrices()[0]); });
   for (size_t layer = 1; layer <= layer_count; ++layer) {
     give_up([&](const Op& op) { return op.kind() == OpKind::kExperts && is_before(op, layer); });

@@ -55,7 +55,12 @@ class ProbeMaker {
         add(ops::Softcap{value(301), 0.5F, value(301)}, kHalfTolerance);
         break;
       case OpKind::kRoute:
-        add(ops::Route{value(shape_.experts), shape_.experts_used, true, value(2 * shape_.experts_used)},
+        add(ops::Route{value(shape_.experts), shape_.experts_used, true, value(2 * shape_.experts_used),
+                       vector(shape_.experts, 0.5F, 1.5F)},
+            kFloatTolerance);
+        break;
+      case OpKind::kMix:
+        add(ops::Mix{{{{value(700), 399, norm(301)}, {value(301)}}}, 0.75F, value(301), shape_.activation, value(301)},
             kFloatTolerance);
         break;
       case OpKind::kRopeStore:
@@ -107,7 +112,7 @@ class ProbeMaker {
     Operand input{value(width_)};
     if (const auto& addition = shape_.input.addition; addition && may_add) {
       input.addition = {value(width_), addition->branch_norm ? std::optional(norm(width_)) : std::nullopt,
-                        value(width_)};
+                        value(width_), 0.75F};
     }
     if (shape_.input.norm) input.norm = norm(width_);
     return input;
@@ -123,7 +128,8 @@ class ProbeMaker {
     graph_.windows = {0};
     graph_.ropes = {{probe_floats(shape_.rope_pairs, 1, 0, 1)}};
     const ValueId q = value(q_width);
-    add(ops::RopeStore{value(q_width), value(kv_width), value(kv_width), norm(head), norm(head), 0, 0, q});
+    add(ops::RopeStore{value(q_width), value(kv_width), value(kv_width), norm(head), norm(head), 0, 0, q,
+                       shape_.norms_values});
     add(ops::Attention{q, 0, 1 / std::sqrt(static_cast<float>(head)), value(q_width), value(q_width)}, kHalfTolerance);
     probe_.steps = {kPageTokens + 6, 1, 3};
   }
@@ -151,37 +157,44 @@ class ProbeMaker {
   Graph& graph_ = probe_.graph;
 };
 
-}  // namespace
-
-ProbeShape probe_shape(const Graph& graph, const Kernel& kernel) {
+ProbeShape shape_of(const Graph& graph, const Op& op) {
   ProbeShape shape;
-  const OpKind kind = kernel.op == OpKind::kAttention ? OpKind::kRopeStore : kernel.op;
-  const auto op = std::ranges::find_if(graph.ops, [&](const Op& candidate) {
-    if (candidate.kind() != kind) return false;
-    for (const MatrixId id : candidate.matrices()) {
-      if (graph.matrices[id].format == kernel.format && shape.matrix.rows == 0) shape.matrix = graph.matrices[id];
-    }
-    return !kernel.format || shape.matrix.rows > 0;
-  });
-  TOVRIN_ASSERT(op != graph.ops.end());
-
   std::visit(
       [&](const auto& action) {
         if constexpr (requires { action.input; }) shape.input = action.input;
         if constexpr (requires { action.activation; }) shape.activation = action.activation;
       },
-      op->action);
-  if (const auto* store = std::get_if<ops::RopeStore>(&op->action)) {
+      op.action);
+  if (const auto* store = std::get_if<ops::RopeStore>(&op.action)) {
     shape.state = graph.states[store->state];
     shape.heads = graph.values[store->q].width / shape.state.head_dim;
     shape.rope_pairs = graph.ropes[store->rope].frequencies.size();
-  } else if (const auto* route = std::get_if<ops::Route>(&op->action)) {
+    shape.norms_values = store->norms_values;
+  } else if (const auto* route = std::get_if<ops::Route>(&op.action)) {
     shape.experts = graph.values[route->scores].width;
     shape.experts_used = route->used;
-  } else if (const auto* net = std::get_if<ops::DeltaNet>(&op->action)) {
+  } else if (const auto* net = std::get_if<ops::DeltaNet>(&op.action)) {
     shape.delta_net = graph.recurrent_states[net->state];
   }
   return shape;
+}
+
+}  // namespace
+
+std::vector<ProbeShape> probe_shapes(const Graph& graph, const Kernel& kernel) {
+  const OpKind kind = kernel.op == OpKind::kAttention ? OpKind::kRopeStore : kernel.op;
+  std::vector<ProbeShape> shapes;
+  for (const Op& op : graph.ops) {
+    if (op.kind() != kind) continue;
+    ProbeShape shape = shape_of(graph, op);
+    for (const MatrixId id : op.matrices()) {
+      if (graph.matrices[id].format == kernel.format && shape.matrix.rows == 0) shape.matrix = graph.matrices[id];
+    }
+    const auto has_same_heads = [&](const ProbeShape& other) { return other.state.head_dim == shape.state.head_dim; };
+    if ((!kernel.format || shape.matrix.rows > 0) && std::ranges::none_of(shapes, has_same_heads))
+      shapes.push_back(shape);
+  }
+  return shapes;
 }
 
 Probe make_probe(const Kernel& kernel, const ProbeShape& shape) { return ProbeMaker(shape).make(kernel); }

@@ -15,13 +15,14 @@ struct ProbeShape {
   AttentionState state{.kv_heads = 2, .head_dim = 64};
   size_t heads = 4;
   size_t rope_pairs = 32;
+  bool norms_values = false;
   size_t experts = 16;
   size_t experts_used = 4;
   DeltaNetSettings delta_net{.key_heads = 2, .value_heads = 4, .key_dim = 32, .value_dim = 32, .taps = 4};
 };
 
-// From the graph's first op that the kernel could run. There must be one.
-ProbeShape probe_shape(const Graph& graph, const Kernel& kernel);
+// From the graph's first op that the kernel could run, and for attention the first with each size of head.
+std::vector<ProbeShape> probe_shapes(const Graph& graph, const Kernel& kernel);
 
 struct Probe {
   Graph graph;                     // values that no op makes are inputs

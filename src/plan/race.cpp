@@ -38,14 +38,18 @@ struct Sample {
   size_t repeats = 1;  // that a GPU makes of a reply's step before it waits, as the whole model's would
 };
 
-// A GPU takes layers from the last. That one works on fewer rows, and so is passed over.
+// A GPU takes layers from the last. Those that end with only the output rows are passed over.
 std::optional<Sample> take_sample(const Graph& graph, const Plan& plan) {
   size_t layers = 0;
-  for (const Op& op : graph.ops) layers = std::max(layers, op.layer.value_or(0) + 1);
+  size_t whole_layers = 0;
+  for (const Op& op : graph.ops) {
+    layers = std::max(layers, op.layer.value_or(0) + 1);
+    if (op.kind() == OpKind::kSelectRows && op.layer) whole_layers = *op.layer;
+  }
   std::vector<bool> is_taken(graph.ops.size());
   size_t taken_layers = 0;
   uint64_t bytes = 0;
-  for (size_t layer = std::max<size_t>(layers - 1, 1); layer-- > 0 && bytes < kSampleBytes; ++taken_layers) {
+  for (size_t layer = std::max<size_t>(whole_layers, 1); layer-- > 0 && bytes < kSampleBytes; ++taken_layers) {
     for (size_t i = 0; i < graph.ops.size(); ++i) {
       is_taken[i] = is_taken[i] || (graph.ops[i].layer == layer && !(plan.host && plan.is_on_host[i]));
       if (!is_taken[i] || graph.ops[i].layer != layer) continue;

@@ -103,7 +103,8 @@ std::shared_ptr<const Grammar> make_grammar(const Request& request, const Prompt
   const bool has_strict_tool = std::ranges::any_of(rules.tools, &grammar::Tool::is_strict);
   if (rules.schema == nullptr && !rules.must_call && !has_strict_tool) return nullptr;
   const bool may_start_reasoning = request.chat && request.thinks != false && prompted.opening.empty();
-  if (may_start_reasoning && model.assets->tokenizer->find(model.format.reasoning_start))
+  const std::string_view mark = model.format.reasoning_start;
+  if (may_start_reasoning && model.assets->tokenizer->find(mark.substr(0, mark.find_first_of(">]") + 1)))
     rules.reasoning = Reasoning::kAllowed;
   if (prompted.is_reasoning) rules.reasoning = Reasoning::kStarted;
 

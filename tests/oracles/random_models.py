@@ -1,6 +1,7 @@
 """A small model of each family, with awkward sizes and random weights, and its logits in transformers."""
 
 import copy
+import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -119,6 +120,73 @@ RECIPES = {
         },
         "",
     ),
+    # As E2B is, and spelled as published. Layers 4 to 6 borrow the keys of 2 and 3, and not those of 0 and 1.
+    "gemma4": Recipe(
+        torch.bfloat16,
+        {
+            "model_type": "gemma4_text",
+            "vocab_size": 302,
+            "vocab_size_per_layer_input": 302,
+            "num_hidden_layers": 7,
+            "num_kv_shared_layers": 3,
+            "layer_types": [f"{kind}_attention" for kind in "sliding full full sliding sliding sliding full".split()],
+            "hidden_size": 22,
+            "hidden_size_per_layer_input": 5,
+            "intermediate_size": 13,
+            "use_double_wide_mlp": True,
+            "num_attention_heads": 3,
+            "num_key_value_heads": 1,
+            "head_dim": 6,
+            "global_head_dim": 16,
+            "num_global_key_value_heads": None,
+            "enable_moe_block": False,
+            "num_experts": None,
+            "final_logit_softcapping": 12.0,
+            "rms_norm_eps": 1e-3,
+            "max_position_embeddings": 512,
+            "sliding_window": 24,
+            "rope_parameters": {
+                "sliding_attention": {"rope_type": "default", "rope_theta": 100.0},
+                "full_attention": {"rope_type": "proportional", "rope_theta": 3000.0, "partial_rotary_factor": 0.25},
+            },
+        },
+        "",
+        logits_step=4,
+    ),
+    # Where there is no window, values come from the keys' projection.
+    "gemma4moe": Recipe(
+        torch.bfloat16,
+        {
+            "model_type": "gemma4_text",
+            "vocab_size": 300,
+            "num_hidden_layers": 3,
+            "num_kv_shared_layers": 0,
+            "layer_types": ["full_attention", "sliding_attention", "full_attention"],
+            "hidden_size": 21,
+            "hidden_size_per_layer_input": 0,
+            "intermediate_size": 9,
+            "num_attention_heads": 4,
+            "num_key_value_heads": 4,
+            "num_global_key_value_heads": 2,
+            "attention_k_eq_v": True,
+            "use_bidirectional_attention": "vision",
+            "head_dim": 6,
+            "global_head_dim": 12,
+            "enable_moe_block": True,
+            "num_experts": 5,
+            "top_k_experts": 2,
+            "moe_intermediate_size": 7,
+            "rms_norm_eps": 1e-6,
+            "max_position_embeddings": 512,
+            "sliding_window": 17,
+            "rope_parameters": {
+                "sliding_attention": {"rope_type": "default", "rope_theta": 200.0},
+                "full_attention": {"rope_type": "proportional", "rope_theta": 900.0, "partial_rotary_factor": 0.5},
+            },
+        },
+        "",
+        logits_step=4,
+    ),
     # Each expert is saved on its own.
     "qwen3moe": Recipe(
         torch.float16,
@@ -213,7 +281,7 @@ def random_model(config: dict) -> torch.nn.Module:
     """Every weight has a size at which it matters to the logits."""
     model = AutoModelForCausalLM.from_config(AutoConfig.for_model(**copy.deepcopy(config)))
     generator = torch.Generator().manual_seed(1)
-    gain_offset = 0 if model.config.model_type.startswith(("gemma", "qwen3_5")) else 1
+    gain_offset = 0 if model.config.model_type.startswith(("gemma3", "qwen3_5")) else 1
     with torch.no_grad():
         for name, parameter in model.named_parameters():
             noise = torch.randn(parameter.shape, generator=generator)
@@ -223,10 +291,17 @@ def random_model(config: dict) -> torch.nn.Module:
                 parameter.copy_(1 + 0.3 * noise)
             elif name.endswith("A_log"):  # Memories of a few tokens to a few dozen.
                 parameter.copy_(noise - 2)
-            elif name.endswith("norm.weight"):
+            elif name.endswith("scale"):
+                parameter.copy_(1 + 0.3 * noise)
+            elif name.endswith(("q_norm.weight", "k_norm.weight")) and model.config.model_type == "gemma4_text":
+                parameter.copy_(0.6 + 0.2 * noise)  # Nothing else scales its scores down.
+            elif re.search(r"norm(_\d)?\.weight$", name):
                 parameter.copy_(gain_offset + 0.3 * noise)
             else:
                 parameter.copy_(noise * (0.3 if name.endswith("bias") else parameter.shape[-1] ** -0.5))
+        for name, buffer in model.named_buffers():
+            if name.endswith("layer_scalar"):
+                buffer.copy_(0.4 + torch.rand(1, generator=generator))
     return model
 
 

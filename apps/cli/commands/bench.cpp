@@ -113,6 +113,7 @@ uint64_t bytes_per_token(const Checkpoint& checkpoint, const Graph& graph) {
   const auto embedding = checkpoint.tensors.find("token_embd.weight");
   const bool looked_up_only = embedding != checkpoint.tensors.end() && checkpoint.tensors.contains("output.weight");
   uint64_t bytes = weight_totals(checkpoint).bytes - (looked_up_only ? embedding->second.bytes() : 0);
+  if (!graph.lookups.empty()) bytes -= graph.lookups[0].table.bytes();
   for (const Tensor& matrix : graph.matrices) {
     if (matrix.experts > 1)
       bytes -= matrix.bytes() / matrix.experts * (matrix.experts - checkpoint.settings.experts.used);

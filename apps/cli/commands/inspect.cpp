@@ -49,7 +49,15 @@ Json settings_json(const Checkpoint& checkpoint) {
     json["window"] = std::ranges::max(settings.windows);
     json["windowed_layers"] = windowed;
     json["window_rope"] = rope_json(settings.window_rope);
+    if (const auto& heads = settings.window_heads)
+      json["window_heads"] = {{"kv_heads", heads->count}, {"head_dim", heads->dim}};
   }
+  if (settings.keys_are_values) json["keys_are_values"] = true;
+  if (settings.borrowing_layers > 0) {
+    json["borrowing_layers"] = {{"count", settings.borrowing_layers},
+                                {"feed_forward_width", settings.dense_width(settings.layers - 1)}};
+  }
+  if (settings.per_layer_width > 0) json["per_layer_width"] = settings.per_layer_width;
   if (const ExpertSettings& experts = settings.experts; experts.count > 0) {
     json["experts"] = {{"count", experts.count},
                        {"used", experts.used},

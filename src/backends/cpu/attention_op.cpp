@@ -58,7 +58,8 @@ class AttentionStep {
       : work_(work),
         batch_(batch),
         op_(op),
-        kernels_(*work.routine(OpKind::kAttention, batch.rows.size()).kernels),
+        rows_(work.graph.values[op.q].rows),
+        kernels_(*work.routine(OpKind::kAttention, batch.count(rows_)).kernels),
         kv_heads_(work.graph.states[op.state].kv_heads),
         window_(work.graph.windows[work.graph.states[op.state].pool]),
         head_(head_layout(work.graph.states[op.state])),
@@ -79,8 +80,9 @@ class AttentionStep {
  private:
   void list_runs() {
     size_t count = 0;
-    for (size_t first_row = 0, end_row = 0; first_row < batch_.rows.size(); first_row = end_row) {
-      while (end_row < batch_.rows.size() && batch_.rows[end_row].sequence == batch_.rows[first_row].sequence)
+    for (size_t first_row = 0, end_row = 0; first_row < batch_.count(rows_); first_row = end_row) {
+      while (end_row < batch_.count(rows_) &&
+             batch_.row(rows_, end_row).sequence == batch_.row(rows_, first_row).sequence)
         ++end_row;
       for (size_t query = first_row * group_; query < end_row * group_; query += kTaskQueries) {
         const size_t queries = std::min(kTaskQueries, end_row * group_ - query);
@@ -133,7 +135,7 @@ class AttentionStep {
   }
 
   KeyRange visible(size_t query) const {
-    const size_t position = batch_.rows[query / group_].position;
+    const size_t position = batch_.row(rows_, query / group_).position;
     return {first_visible(position, window_), position + 1};
   }
 
@@ -167,7 +169,7 @@ class AttentionStep {
                        .pages = {},
                        .scores = scratch.scores,
                        .partials = partials};
-    const Sequence& sequence = *batch_.rows[run.first_query / group_].sequence;
+    const Sequence& sequence = *batch_.row(rows_, run.first_query / group_).sequence;
     for (size_t page = ranges[0].begin / kPageTokens; page * kPageTokens < ranges[run.queries - 1].end; ++page) {
       task.pages[page] = work_.memory.page(op_.state, sequence, start + page * kPageTokens) + kv_head * head_.bytes;
     }
@@ -192,6 +194,7 @@ class AttentionStep {
   Workspace& work_;
   const Batch& batch_;
   const ops::Attention& op_;
+  RowSet rows_;
   const Kernels& kernels_;
   size_t kv_heads_;
   size_t window_;

@@ -75,6 +75,7 @@ class Projector {
       const float* branch = work_.memory.row(addition->branch, token);
       float* sum = work_.memory.row(addition->sum, token);
       kernels().add(x, work_.normed(kernels(), addition->branch_norm, branch, columns_, row), columns_, sum);
+      if (addition->scale != 1) kernels().scale(sum, addition->scale, columns_, sum);
       x = sum;
     }
     x = work_.normed(kernels(), operand.norm, x, columns_, row);

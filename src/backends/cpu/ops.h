@@ -17,6 +17,7 @@ void run(Workspace& work, const Batch& batch, const ops::Softcap& op);
 void run(Workspace& work, const Batch& batch, const ops::Route& op);
 void run(Workspace& work, const Batch& batch, const ops::Experts& op);
 void run(Workspace& work, const Batch& batch, const ops::DeltaNet& op);
+void run(Workspace& work, const Batch& batch, const ops::Mix& op);
 
 ScratchSize scratch_size(const Graph& graph, const StepLimits& limits, const ops::Embed& op);
 ScratchSize scratch_size(const Graph& graph, const StepLimits& limits, const ops::Linear& op);
@@ -28,6 +29,7 @@ ScratchSize scratch_size(const Graph& graph, const StepLimits& limits, const ops
 ScratchSize scratch_size(const Graph& graph, const StepLimits& limits, const ops::Route& op);
 ScratchSize scratch_size(const Graph& graph, const StepLimits& limits, const ops::Experts& op);
 ScratchSize scratch_size(const Graph& graph, const StepLimits& limits, const ops::DeltaNet& op);
+ScratchSize scratch_size(const Graph& graph, const StepLimits& limits, const ops::Mix& op);
 
 HeadLayout head_layout(const AttentionState& state);
 DeltaLayout delta_layout(const DeltaNetSettings& state);

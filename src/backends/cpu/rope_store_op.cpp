@@ -73,19 +73,20 @@ void store_position(const Kernels& kernels, const HeadLayout& head, const float*
 
 ScratchSize scratch_size(const Graph& graph, const StepLimits& /*limits*/, const ops::RopeStore& op) {
   Carver carver;
-  carver.take<float>(graph.states[op.state].head_dim);
+  carver.take<float>(3 * graph.states[op.state].head_dim);  // a key, a value, and gains of 1
   return {.thread_bytes = carver.bytes()};
 }
 
 void run(Workspace& work, const Batch& batch, const ops::RopeStore& op) {
-  const Kernels& kernels = *work.routine(OpKind::kRopeStore, batch.rows.size()).kernels;
+  const RowSet rows = work.graph.values[op.q].rows;
+  const Kernels& kernels = *work.routine(OpKind::kRopeStore, batch.count(rows)).kernels;
   const AttentionState& state = work.graph.states[op.state];
   const HeadLayout head = head_layout(state);
   const size_t pairs = work.graph.ropes[op.rope].frequencies.size();
 
-  work.threads.for_each(batch.rows.size(), [&](size_t row, size_t thread) {
-    const size_t position = batch.rows[row].position;
-    const float* turns = work.turns.at(op.rope, row, position);
+  work.threads.for_each(batch.count(rows), [&](size_t row, size_t thread) {
+    const size_t position = batch.row(rows, row).position;
+    const float* turns = work.turns.at(op.rope, batch.index(rows, row), position);
     const auto norm_and_turn = [&](const float* in, const std::optional<Norm>& norm, float* out) {
       if (work.normed(kernels, norm, in, head.head_dim, out) != out) std::copy_n(in, head.head_dim, out);
       kernels.turn(out, turns, pairs);
@@ -94,12 +95,18 @@ void run(Workspace& work, const Batch& batch, const ops::RopeStore& op) {
     for (size_t at = 0; at < work.width(op.q); at += head.head_dim) {
       norm_and_turn(work.memory.row(op.q, row) + at, op.q_norm, work.memory.row(op.out, row) + at);
     }
-    auto* key = work.thread_scratch(thread).take<float>(head.head_dim);
+    if (!op.k) return;
+    auto* key = work.thread_scratch(thread).take<float>(3 * head.head_dim);
+    float* normed_value = key + head.head_dim;
+    float* ones = normed_value + head.head_dim;
+    if (op.norms_values) std::fill_n(ones, head.head_dim, 1.0F);
     std::byte* page = work.memory.page(op.state, *batch.rows[row].sequence, position);
     for (size_t kv_head = 0; kv_head < state.kv_heads; ++kv_head) {
       const size_t at = kv_head * head.head_dim;
-      norm_and_turn(work.memory.row(op.k, row) + at, op.k_norm, key);
-      store_position(kernels, head, key, work.memory.row(op.v, row) + at, position % kPageTokens,
+      norm_and_turn(work.memory.row(*op.k, row) + at, op.k_norm, key);
+      const float* value = work.memory.row(*op.v, row) + at;
+      if (op.norms_values) kernels.rms_norm(value, ones, op.k_norm->epsilon, head.head_dim, normed_value);
+      store_position(kernels, head, key, op.norms_values ? normed_value : value, position % kPageTokens,
                      page + kv_head * head.bytes);
     }
   });

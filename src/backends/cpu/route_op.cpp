@@ -7,8 +7,8 @@
 namespace tovrin::cpu {
 namespace {
 
-// `ids` has room for every expert.
-void route(const ops::Route& op, std::span<const float> scores, uint32_t* ids, float* out) {
+// `ids` has room for every expert. `scales` may be null.
+void route(const ops::Route& op, std::span<const float> scores, const float* scales, uint32_t* ids, float* out) {
   std::iota(ids, ids + scores.size(), 0U);
   const std::span kept(ids, op.used);
   float greatest = NAN;
@@ -25,7 +25,7 @@ void route(const ops::Route& op, std::span<const float> scores, uint32_t* ids, f
     sum += std::exp(scores[id] - greatest);
   for (const uint32_t id : kept) {
     *out++ = static_cast<float>(id);
-    *out++ = static_cast<float>(std::exp(scores[id] - greatest) / sum);
+    *out++ = static_cast<float>(std::exp(scores[id] - greatest) / sum * (scales != nullptr ? scales[id] : 1));
   }
 }
 
@@ -40,8 +40,8 @@ ScratchSize scratch_size(const Graph& graph, const StepLimits& /*limits*/, const
 void run(Workspace& work, const Batch& batch, const ops::Route& op) {
   const size_t experts = work.width(op.scores);
   work.threads.for_each(batch.count(work.graph.values[op.scores].rows), [&](size_t row, size_t thread) {
-    route(op, {work.memory.row(op.scores, row), experts}, work.thread_scratch(thread).take<uint32_t>(experts),
-          work.memory.row(op.out, row));
+    route(op, {work.memory.row(op.scores, row), experts}, op.scales ? work.memory.vector(*op.scales) : nullptr,
+          work.thread_scratch(thread).take<uint32_t>(experts), work.memory.row(op.out, row));
   });
 }
 

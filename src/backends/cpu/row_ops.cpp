@@ -41,4 +41,27 @@ void run(Workspace& work, const Batch& batch, const ops::Softcap& op) {
   });
 }
 
+ScratchSize scratch_size(const Graph& graph, const StepLimits& /*limits*/, const ops::Mix& op) {
+  Carver carver;
+  carver.take<float>(graph.values[op.out].width);
+  return {.thread_bytes = carver.bytes()};
+}
+
+void run(Workspace& work, const Batch& batch, const ops::Mix& op) {
+  const size_t rows = batch.count(work.graph.values[op.out].rows);
+  const size_t width = work.width(op.out);
+  const Kernels& kernels = *work.routine(OpKind::kMix, rows).kernels;
+  work.threads.for_each(rows, [&](size_t row, size_t thread) {
+    float* out = work.memory.row(op.out, row);
+    const auto normed = [&](const ops::Mix::Term& term, float* room) {
+      return work.normed(kernels, term.norm, work.memory.row(term.value, row) + term.first_column, width, room);
+    };
+    kernels.add(normed(op.terms[0], out), normed(op.terms[1], work.thread_scratch(thread).take<float>(width)), width,
+                out);
+    kernels.scale(out, op.scale, width, out);
+    const auto gate = op.activation == Activation::kSilu ? kernels.silu_gate : kernels.gelu_gate;
+    if (op.gate) gate(work.memory.row(*op.gate, row), out, width, out);
+  });
+}
+
 }  // namespace tovrin::cpu

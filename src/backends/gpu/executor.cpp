@@ -68,7 +68,7 @@ void GpuExecutor::submit(const Request& request) {
 // The logits come to the host with the submission that makes them, which saves a round trip.
 void GpuExecutor::run(const Batch& batch, std::span<const Op> ops) {
   if (ops.empty() || batch.rows.empty()) return;
-  next_step_.describe(batch, plan_.pools.size());
+  next_step_.describe(batch, plan_.pools.size(), attends_with_outputs_);
   const bool begins = change_step();
   const bool makes_logits = ops.back().result() == graph_.logits && !batch.outputs.empty();
   submit({step_.shape, begins, index_of(ops.front()), ops.size(),
@@ -76,7 +76,7 @@ void GpuExecutor::run(const Batch& batch, std::span<const Op> ops) {
 }
 
 std::chrono::nanoseconds GpuExecutor::time(const Batch& batch, const Op& op) {
-  next_step_.describe(batch, plan_.pools.size());
+  next_step_.describe(batch, plan_.pools.size(), attends_with_outputs_);
   if (change_step()) submit({.shape = step_.shape, .begins = true});
   published_.reset();
   double total = 0;
@@ -125,7 +125,7 @@ StatePort& GpuExecutor::state_port() {
 
 void GpuExecutor::tune(const Progress& progress) {
   tune_shapes(*gpu_, setting(), progress, [&](size_t rows, size_t depth) {
-    next_step_.invent(plan_, graph_.vocabulary_size, rows, depth);
+    next_step_.invent(graph_, plan_, rows, depth);
     if (change_step()) submit({.shape = step_.shape, .begins = true});
     return step_.shape;
   });

@@ -55,6 +55,7 @@ class GpuExecutor final : public Executor {
   std::shared_ptr<OpenDevice> gpu_;
   const Graph& graph_;
   const Plan& plan_;
+  bool attends_with_outputs_ = graph_.attends_with_outputs();
   UntilExit<DeviceMemory> memory_;
   UntilExit<StatePort> port_;  // made on first use
   ShapeChooser chooser_;

@@ -31,6 +31,7 @@ KernelTable make_kernel_table() {
   }
   add(Tier::kPlain, OpKind::kSelectRows);
   add(Tier::kPlain, OpKind::kSoftcap);
+  add(Tier::kPlain, OpKind::kMix);
   for (const FormatInfo& format : weight_formats()) {
     add(Tier::kPlain, OpKind::kEmbed, &format);
     for (const OpKind op : {OpKind::kLinear, OpKind::kGatedLinear, OpKind::kExperts}) {

@@ -59,8 +59,9 @@ TableLayout::TableLayout(const Graph& graph, const StepLimits& limits) {
   for (const Rope& rope : graph.ropes)
     first_pairs.push_back(std::exchange(pair_count, pair_count + round_up(rope.frequencies.size(), 4)));
   ropes = take(2 * pair_count);
-  step = take(largest_step(limits, graph.windows.size()).words());
-  turns = take(2 * pair_count * limits.batch);
+  const StepShape largest = largest_step(graph, limits);
+  step = take(largest.words());
+  turns = take(2 * pair_count * largest.described_rows());
 }
 
 DeviceMemory::DeviceMemory(const Graph& graph, const Plan& plan, Device& device, const Progress& progress)

@@ -51,21 +51,27 @@ void ReferenceExecutor::run(const Batch& batch, const ops::RopeStore& op) {
     turn(head, std::span(turns_).first(pairs), std::span(turns_).subspan(pairs, pairs));
   };
 
-  for (size_t r = 0; r < batch.rows.size(); ++r) {
-    rope_turns(rope, batch.rows[r].position, turns_.data());
+  const RowSet rows = graph_.values[op.q].rows;
+  for (size_t r = 0; r < batch.count(rows); ++r) {
+    rope_turns(rope, batch.row(rows, r).position, turns_.data());
     const std::span<float> queries = row(op.out, r);
     std::ranges::copy(row(op.q, r), queries.begin());
     for (size_t at = 0; at < queries.size(); at += state.head_dim) {
       norm_and_turn(op.q_norm, queries.subspan(at, state.head_dim));
     }
 
-    for (size_t kv_head = 0; kv_head < state.kv_heads; ++kv_head) {
+    for (size_t kv_head = 0; op.k && kv_head < state.kv_heads; ++kv_head) {
       for (const Cached part : {Cached::kKey, Cached::kValue}) {
-        const CachedHead head = cached(op.state, *batch.rows[r].sequence, batch.rows[r].position, part, kv_head);
+        const CachedHead head =
+            cached(op.state, *batch.row(rows, r).sequence, batch.row(rows, r).position, part, kv_head);
         std::ranges::fill(head.floats, 0);
-        std::copy_n(&row(part == Cached::kKey ? op.k : op.v, r)[kv_head * state.head_dim], state.head_dim,
+        std::copy_n(&row(part == Cached::kKey ? *op.k : *op.v, r)[kv_head * state.head_dim], state.head_dim,
                     head.floats.begin());
         if (part == Cached::kKey) norm_and_turn(op.k_norm, head.floats.first(state.head_dim));
+        if (part == Cached::kValue && op.norms_values) {
+          const double scale = inverse_rms(head.floats.first(state.head_dim), op.k_norm->epsilon);
+          for (float& element : head.floats) element = static_cast<float>(element * scale);
+        }
         head.format.encode(head.floats, head.blocks);
       }
     }
@@ -76,14 +82,15 @@ void ReferenceExecutor::run(const Batch& batch, const ops::Attention& op) {
   const AttentionState& state = graph_.states[op.state];
   const size_t heads = graph_.values[op.q].width / state.head_dim;
   const std::span<double> sums = std::span(sums_).first(state.head_dim);
-  for (size_t r = 0; r < batch.rows.size(); ++r) {
-    const size_t first = first_visible(batch.rows[r].position, graph_.windows[state.pool]);
-    const std::span<double> weights = std::span(weights_).first(batch.rows[r].position + 1 - first);
+  const RowSet rows = graph_.values[op.q].rows;
+  for (size_t r = 0; r < batch.count(rows); ++r) {
+    const size_t first = first_visible(batch.row(rows, r).position, graph_.windows[state.pool]);
+    const std::span<double> weights = std::span(weights_).first(batch.row(rows, r).position + 1 - first);
 
     for (size_t head = 0; head < heads; ++head) {
       const auto load = [&](Cached part, size_t j) {
         const CachedHead stored =
-            cached(op.state, *batch.rows[r].sequence, first + j, part, head / (heads / state.kv_heads));
+            cached(op.state, *batch.row(rows, r).sequence, first + j, part, head / (heads / state.kv_heads));
         stored.format.decode(stored.blocks, stored.floats);
         return stored.floats.data();
       };

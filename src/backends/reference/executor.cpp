@@ -16,6 +16,7 @@ size_t widest_row(const Graph& graph) {
   for (const AttentionState& state : graph.states) widest = std::max(widest, state.head_dim);
   for (const DeltaNetSettings& state : graph.recurrent_states) widest = std::max(widest, state.channels());
   for (const Op& op : graph.ops) {
+    if (op.kind() == OpKind::kMix) widest = std::max(widest, graph.values[op.result()].width);
     if (const auto* route = std::get_if<ops::Route>(&op.action))
       widest = std::max(widest, graph.values[route->scores].width);
   }
@@ -67,11 +68,15 @@ void ReferenceExecutor::decode_row(MatrixId matrix, size_t row, std::span<float>
   format_info(tensor.format).decode(matrices_[matrix].data() + row * tensor.row_bytes(), out);
 }
 
-void ReferenceExecutor::apply(const std::optional<Norm>& norm, std::span<float> x) const {
-  if (!norm) return;
+double ReferenceExecutor::inverse_rms(std::span<const float> x, float epsilon) {
   double squares = 0;
   for (const double element : x) squares += element * element;
-  const double scale = 1 / std::sqrt(squares / static_cast<double>(x.size()) + norm->epsilon);
+  return 1 / std::sqrt(squares / static_cast<double>(x.size()) + epsilon);
+}
+
+void ReferenceExecutor::apply(const std::optional<Norm>& norm, std::span<float> x) const {
+  if (!norm) return;
+  const double scale = inverse_rms(x, norm->epsilon);
   const float* gain = memory_.vector(norm->gain);
   for (size_t i = 0; i < x.size(); ++i) x[i] = static_cast<float>(x[i] * scale * gain[i]);
 }
@@ -85,7 +90,7 @@ size_t ReferenceExecutor::evaluate(const Batch& batch, const Operand& operand) {
       const std::span<float> sum = row(operand.addition->sum, r);
       std::ranges::copy(row(operand.addition->branch, r), sum.begin());
       apply(operand.addition->branch_norm, sum);
-      for (size_t i = 0; i < sum.size(); ++i) sum[i] += x[i];
+      for (size_t i = 0; i < sum.size(); ++i) sum[i] = (sum[i] + x[i]) * operand.addition->scale;
       x = sum;
     }
     const std::span<float> input = std::span(inputs_).subspan(r * shape.width, shape.width);
@@ -142,6 +147,22 @@ void ReferenceExecutor::run(const Batch& batch, const ops::Softcap& op) {
   for (size_t r = 0; r < batch.count(graph_.values[op.in].rows); ++r) {
     std::ranges::transform(row(op.in, r), row(op.out, r).begin(),
                            [&](float x) { return static_cast<float>(op.cap * std::tanh(finite_or_nan(x) / op.cap)); });
+  }
+}
+
+void ReferenceExecutor::run(const Batch& batch, const ops::Mix& op) {
+  for (size_t r = 0; r < batch.count(graph_.values[op.out].rows); ++r) {
+    const std::span<float> out = row(op.out, r);
+    const std::span<float> term = std::span(hidden_).first(out.size());
+    std::ranges::fill(out, 0);
+    for (const auto& [value, first_column, norm] : op.terms) {
+      std::copy_n(&row(value, r)[first_column], term.size(), term.begin());
+      apply(norm, term);
+      for (size_t i = 0; i < out.size(); ++i) out[i] += term[i];
+    }
+    for (size_t i = 0; i < out.size(); ++i) {
+      out[i] = static_cast<float>(out[i] * op.scale * (op.gate ? activate(op.activation, row(*op.gate, r)[i]) : 1));
+    }
   }
 }
 

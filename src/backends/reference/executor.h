@@ -31,12 +31,14 @@ class ReferenceExecutor final : public Executor {
   void run(const Batch& batch, const ops::Route& op);
   void run(const Batch& batch, const ops::Experts& op);
   void run(const Batch& batch, const ops::DeltaNet& op);
+  void run(const Batch& batch, const ops::Mix& op);
 
   std::span<float> row(ValueId value, size_t row) const {
     return {memory_.row(value, row), graph_.values[value].width};
   }
   void decode_row(MatrixId matrix, size_t row, std::span<float> out) const;
   void apply(const std::optional<Norm>& norm, std::span<float> x) const;
+  static double inverse_rms(std::span<const float> x, float epsilon);
 
   // Fills `inputs_`, and returns the number of rows.
   size_t evaluate(const Batch& batch, const Operand& operand);

@@ -34,7 +34,9 @@ void ReferenceExecutor::run(const Batch& batch, const ops::Route& op) {
       at += 2;
     }
     for (size_t at = 0; at < out.size(); at += 2) {
-      out[at + 1] = static_cast<float>(shares[static_cast<size_t>(out[at])] / (op.normalize ? kept : 1));
+      const auto expert = static_cast<size_t>(out[at]);
+      const double scale = op.scales ? memory_.vector(*op.scales)[expert] : 1;
+      out[at + 1] = static_cast<float>(shares[expert] / (op.normalize ? kept : 1) * scale);
     }
   }
 }

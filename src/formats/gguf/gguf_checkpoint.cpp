@@ -1,5 +1,6 @@
 #include "formats/gguf/gguf_checkpoint.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.h"
@@ -12,7 +13,7 @@
 namespace tovrin {
 namespace {
 
-// Llama 3's scaling is stored as a tensor of divisors.
+// Llama 3's scaling, and which of Gemma 4's pairs keep still, are stored as a tensor of divisors.
 void fold_rope_divisors(ModelSettings& settings, TensorMap& tensors) {
   const auto node = tensors.extract("rope_freqs.weight");
   if (!node) return;
@@ -81,6 +82,12 @@ void absorb_quirks(ModelSettings& settings, size_t prediction_blocks, TensorMap&
   if (settings.architecture == "llama") {
     fold_rope_divisors(settings, tensors);
     order_rope_pairs(settings, tensors);
+  }
+  if (settings.architecture == "gemma4") {
+    if (!tensors.contains("rope_freqs.weight")) fail("tensor rope_freqs.weight is missing. Convert the model again");
+    fold_rope_divisors(settings, tensors);
+    const auto first_full = std::ranges::find(settings.windows, 0) - settings.windows.begin();
+    settings.keys_are_values = !tensors.contains(fmt::format("blk.{}.attn_v.weight", first_full));  // No key says so.
   }
 }
 

@@ -16,7 +16,7 @@ namespace tovrin {
 namespace {
 
 constexpr auto kArchitectures =
-    std::to_array<std::string_view>({"llama", "qwen2", "qwen3", "qwen3moe", "qwen35", "qwen35moe", "gemma3"});
+    std::to_array<std::string_view>({"llama", "qwen2", "qwen3", "qwen3moe", "qwen35", "qwen35moe", "gemma3", "gemma4"});
 
 // The keys under one architecture's prefix. A getter without a fallback needs its key.
 class Keys {
@@ -50,9 +50,12 @@ class Keys {
   }
 
   // A size that may be given for each block, with 0 for the blocks that have no such part.
-  size_t block_size(std::string_view key, size_t limit, std::optional<size_t> fallback = {}) const {
+  // Only the blocks that are `among` count, if that is given.
+  size_t block_size(std::string_view key, size_t limit, std::optional<size_t> fallback = {},
+                    const std::vector<bool>& among = {}) const {
     if (!is_array(key)) return size(key, limit, fallback);
     std::vector<int64_t> values = per_block(key);
+    for (size_t block = 0; block < among.size(); ++block) values[block] = among[block] ? values[block] : 0;
     std::erase(values, 0);
     if (std::ranges::adjacent_find(values, std::not_equal_to()) != values.end()) {
       fail_unsupported(full(key), "a size that differs between layers");
@@ -195,10 +198,49 @@ std::vector<bool> read_recurrence(const Keys& keys, size_t layers) {
   return {flags.begin(), flags.begin() + static_cast<ptrdiff_t>(layers)};
 }
 
+// For each layer, whether `test` holds for its number.
+template <typename Test>
+std::vector<bool> layers_where(const ModelSettings& settings, Test test) {
+  std::vector<bool> flags(settings.layers);
+  for (size_t layer = 0; layer < settings.layers; ++layer) flags[layer] = test(layer);
+  return flags;
+}
+
+// The sizes that differ between its layers. The windows are known by now.
+void read_gemma4(const Keys& keys, ModelSettings& s) {
+  constexpr std::string_view kKeyHeads = "attention.head_count_kv";
+  const std::vector<bool> slides = layers_where(s, [&](size_t layer) { return s.windows[layer] > 0; });
+  const std::vector<bool> is_full = layers_where(s, [&](size_t layer) { return !slides[layer]; });
+  s.kv_heads = keys.block_size(kKeyHeads, kMaxHeads, s.heads, is_full);
+  if (std::ranges::count(slides, true) > 0) {
+    s.window_heads = {keys.block_size(kKeyHeads, kMaxHeads, s.heads, slides),
+                      keys.size("attention.key_length_swa", kMaxHeadDim)};
+    if (keys.size("attention.value_length_swa", kMaxHeadDim, s.window_heads->dim) != s.window_heads->dim) {
+      fail_unsupported(keys.full("attention.value_length_swa"), "keys and values of different lengths");
+    }
+    s.window_rope.width = keys.size("rope.dimension_count_swa", kMaxHeadDim, s.window_heads->dim);
+  }
+  if (keys.is_on("attention.shared_kv_layers"))
+    s.borrowing_layers = keys.size("attention.shared_kv_layers", s.layers - 1);
+  if (keys.is_on("embedding_length_per_layer_input")) {
+    s.per_layer_width = keys.size("embedding_length_per_layer_input", kMaxWidth / s.layers);
+  }
+
+  const auto dense_width = [&](bool of_borrowers) {
+    return keys.block_size("feed_forward_length", kMaxWidth, {}, layers_where(s, [&](size_t layer) {
+                             return (layer >= s.storing_layers()) == of_borrowers;
+                           }));
+  };
+  s.feed_forward_width = dense_width(false);
+  s.doubles_borrowers = s.borrowing_layers > 0 && dense_width(true) != s.feed_forward_width;
+  if (keys.is_on("expert_count")) s.experts = read_experts(keys, false);
+}
+
 }  // namespace
 
 // GGUF omits Gemma's query_pre_attn_scalar. It is the head size in all but the 27B model, which has 62 layers.
 float default_attention_scale(const ModelSettings& settings) {
+  if (settings.architecture == "gemma4") return 1;
   const bool is_gemma_27b = settings.architecture == "gemma3" && settings.layers == 62;
   const double scalar = is_gemma_27b ? static_cast<double>(settings.width) / static_cast<double>(settings.heads)
                                      : static_cast<double>(settings.head_dim);
@@ -207,7 +249,7 @@ float default_attention_scale(const ModelSettings& settings) {
 
 GgufSettings read_gguf_settings(const GgufFile& gguf) {
   ModelSettings settings{.architecture = read_architecture(gguf)};
-  const bool is_gemma = settings.architecture == "gemma3";
+  const bool is_gemma = settings.architecture.starts_with("gemma");
   const Keys keys(gguf, settings.architecture);
   refuse_unsupported_features(keys, is_gemma);
 
@@ -217,7 +259,6 @@ GgufSettings read_gguf_settings(const GgufFile& gguf) {
   settings.layers = blocks - prediction_blocks;
   settings.width = keys.size("embedding_length", kMaxWidth);
   settings.heads = keys.block_size("attention.head_count", kMaxHeads);
-  settings.kv_heads = keys.block_size("attention.head_count_kv", kMaxHeads, settings.heads);
   settings.head_dim = keys.size("attention.key_length", kMaxHeadDim, settings.width / settings.heads);
   if (keys.size("attention.value_length", kMaxHeadDim, settings.head_dim) != settings.head_dim) {
     fail_unsupported(keys.full("attention.value_length"), "keys and values of different lengths");
@@ -242,7 +283,11 @@ GgufSettings read_gguf_settings(const GgufFile& gguf) {
     settings.delta_net = read_delta_net(keys);
     settings.is_recurrent = read_recurrence(keys, settings.layers);
   }
-  if (settings.architecture.ends_with("moe")) {
+  if (settings.architecture != "gemma4")
+    settings.kv_heads = keys.block_size("attention.head_count_kv", kMaxHeads, settings.heads);
+  if (settings.architecture == "gemma4") {
+    read_gemma4(keys, settings);
+  } else if (settings.architecture.ends_with("moe")) {
     settings.experts = read_experts(keys, is_hybrid);
   } else {
     if (keys.is_on("expert_count")) {

@@ -66,15 +66,20 @@ void add_rope(Checkpoint& checkpoint, const ModelKeys& keys, const Notify& warn)
   const float magnitude = rope.magnitude / yarn_magnitude(rope.yarn.factor);
   if (!is_nearly_one(magnitude)) keys.add("rope.scaling.attn_factor", magnitude);
 
-  if (rope.divisors.empty()) return;
-  if (!has_yarn && std::ranges::adjacent_find(rope.divisors, std::not_equal_to()) == rope.divisors.end()) {
+  const bool needs_divisors = checkpoint.settings.architecture == "gemma4";
+  if (rope.divisors.empty() && !needs_divisors) return;
+  if (!needs_divisors && !has_yarn &&
+      std::ranges::adjacent_find(rope.divisors, std::not_equal_to()) == rope.divisors.end()) {
     keys.add("rope.scaling.type", "linear");
     keys.add("rope.scaling.factor", rope.divisors.front());
     return;
   }
-  if (checkpoint.settings.architecture != "llama") fail_unstatable(checkpoint.settings, "Llama 3's RoPE scaling");
-  Tensor divisors{"rope_freqs.weight", WeightFormat::F32, 1, rope.divisors.size()};
-  divisors.read_rows = [values = rope.divisors](size_t, size_t count, std::byte* out) {
+  if (checkpoint.settings.architecture != "llama" && !needs_divisors)
+    fail_unstatable(checkpoint.settings, "Llama 3's RoPE scaling");
+  std::vector<float> values = rope.divisors;
+  values.resize(rope.width / 2, 1);
+  Tensor divisors{"rope_freqs.weight", WeightFormat::F32, 1, values.size()};
+  divisors.read_rows = [values](size_t, size_t count, std::byte* out) {
     if (count > 0) format_info(WeightFormat::F32).encode(values, out);
   };
   checkpoint.tensors.emplace(divisors.name, divisors);
@@ -83,7 +88,7 @@ void add_rope(Checkpoint& checkpoint, const ModelKeys& keys, const Notify& warn)
 void add_windows(const ModelSettings& settings, const ModelKeys& keys, const Notify& warn) {
   const size_t window = settings.windows.empty() ? 0 : std::ranges::max(settings.windows);
   if (window == 0) return;
-  if (settings.architecture != "gemma3") {
+  if (!settings.architecture.starts_with("gemma")) {
     if (window >= settings.trained_context) return;
     return warn(
         fmt::format("GGUF cannot state a {} model's sliding window, so results differ past {} tokens of context",
@@ -96,7 +101,7 @@ void add_windows(const ModelSettings& settings, const ModelKeys& keys, const Not
   keys.add("attention.sliding_window", window);
   keys.add("rope.freq_base_swa", rope.base);
   const std::vector<bool> slides(settings.windows.begin(), settings.windows.end());
-  if (const std::optional<size_t> period = period_of(slides)) {
+  if (const std::optional<size_t> period = period_of(slides); period && settings.architecture == "gemma3") {
     keys.add("attention.sliding_window_pattern", *period);
   } else {
     keys.add("attention.sliding_window_pattern", slides);
@@ -128,6 +133,23 @@ void add_delta_net(const ModelSettings& settings, const ModelKeys& keys) {
   // The three axes of position take RoPE's pairs in turn, as in the published models.
   const auto pairs = static_cast<int32_t>(settings.rope.width / 2);
   keys.add("rope.dimension_sections", std::vector<int32_t>{(pairs + 2) / 3, (pairs + 1) / 3, pairs / 3, 0});
+}
+
+// One number, or one for each layer if they differ.
+template <typename SizeOf>
+void add_per_layer(const ModelSettings& settings, const ModelKeys& keys, std::string_view key, SizeOf size_of) {
+  std::vector<int32_t> sizes(settings.layers);
+  for (size_t layer = 0; layer < sizes.size(); ++layer) sizes[layer] = static_cast<int32_t>(size_of(layer));
+  std::ranges::count(sizes, sizes[0]) == std::ssize(sizes) ? keys.add(key, size_of(0)) : keys.add(key, sizes);
+}
+
+void add_gemma4(const ModelSettings& settings, const ModelKeys& keys) {
+  const size_t window_dim = settings.window_heads ? settings.window_heads->dim : settings.head_dim;
+  keys.add("attention.key_length_swa", window_dim);
+  keys.add("attention.value_length_swa", window_dim);
+  keys.add("rope.dimension_count_swa", settings.window_rope.width);
+  keys.add("attention.shared_kv_layers", settings.borrowing_layers);
+  keys.add("embedding_length_per_layer_input", settings.per_layer_width);
 }
 
 // llama.cpp works out the scale from the head's size. Any other goes into the last tensors that queries pass through.
@@ -162,7 +184,7 @@ std::optional<std::string> feature_beyond_llama_cpp(const Checkpoint& checkpoint
   if (!s.experts.normalize) return "experts whose weights do not sum to 1";
   if (s.architecture == "qwen2" && s.heads * s.head_dim != s.width) return "heads that do not add up to the width";
   if (!s.architecture.starts_with("qwen35") && s.rope.width != s.head_dim) return "RoPE on part of a head";
-  if (s.architecture != "gemma3" && s.logit_softcap > 0) return "a soft cap on logits";
+  if (!s.architecture.starts_with("gemma") && s.logit_softcap > 0) return "a soft cap on logits";
   if (s.architecture == "gemma3" && !is_nearly_one(s.rope.magnitude / yarn_magnitude(s.rope.yarn.factor))) {
     return "an attention factor in only some layers";
   }
@@ -177,9 +199,11 @@ void add_settings_keys(Checkpoint& checkpoint, GgufKeys& keys, const Notify& war
   model.add("block_count", settings.layers);
   model.add("context_length", settings.trained_context);
   model.add("embedding_length", settings.width);
-  if (settings.feed_forward_width > 0) model.add("feed_forward_length", settings.feed_forward_width);
+  if (settings.feed_forward_width > 0)
+    add_per_layer(settings, model, "feed_forward_length", [&](size_t layer) { return settings.dense_width(layer); });
   model.add("attention.head_count", settings.heads);
-  model.add("attention.head_count_kv", settings.kv_heads);
+  add_per_layer(settings, model, "attention.head_count_kv",
+                [&](size_t layer) { return settings.key_heads(layer).count; });
   model.add("attention.key_length", settings.head_dim);
   model.add("attention.value_length", settings.head_dim);
   model.add("attention.layer_norm_rms_epsilon", settings.norm_epsilon);
@@ -188,6 +212,7 @@ void add_settings_keys(Checkpoint& checkpoint, GgufKeys& keys, const Notify& war
   add_windows(settings, model, warn);
   if (settings.experts.count > 0) add_experts(settings, model);
   if (settings.delta_net.value_heads > 0) add_delta_net(settings, model);
+  if (settings.architecture == "gemma4") add_gemma4(settings, model);
   fold_attention_scale(checkpoint);
   if (const std::optional<std::string> feature = feature_beyond_llama_cpp(checkpoint)) {
     warn(fmt::format("only Tovrin will run this file rightly: llama.cpp does not support {} in a {} model", *feature,

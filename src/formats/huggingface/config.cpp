@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "formats/huggingface/gemma4_config.h"
 #include "formats/huggingface/rope_config.h"
 #include "formats/model_limits.h"
 #include "formats/reader_support.h"
@@ -36,11 +37,14 @@ constexpr std::array kFamilies{
     Family{"qwen3_5", "qwen35", 32, 4096, 12288, 16, 4, 256, 32768, Windows::None},
     Family{"qwen3_5_moe", "qwen35moe", 40, 2048, 0, 16, 2, 256, 32768, Windows::None, 256, 8, 512, 512},
     Family{"gemma3", "gemma3", 26, 2304, 9216, 8, 4, 256, 131072, Windows::AllButEverySixth},
+    Family{"gemma4", "gemma4", 30, 2304, 9216, 8, 4, 256, 131072, Windows::AllButEverySixth},
 };
 
 // These keep the language model's settings in text_config. Saved without its image encoder, a model has them at the
 // top, and "_text" after its type.
-bool is_multimodal(std::string_view type) { return type == "gemma3" || type == "qwen3_5" || type == "qwen3_5_moe"; }
+bool is_multimodal(std::string_view type) {
+  return type == "gemma3" || type == "gemma4" || type == "qwen3_5" || type == "qwen3_5_moe";
+}
 
 const Family& find_family(std::string_view type) {
   std::vector<std::string_view> types;
@@ -68,7 +72,9 @@ void refuse_nulls(const JsonField& config) {
   for (const char* key : {"num_hidden_layers", "hidden_size", "intermediate_size", "num_attention_heads",
                           "max_position_embeddings", "rms_norm_eps", "rope_theta", "query_pre_attn_scalar",
                           "num_experts", "num_local_experts", "num_experts_per_tok"}) {
-    if (config[key].is_null()) fail("{} should be a number, but is null", config[key].name());
+    if (config[key].is_null() && !(std::string_view(key) == "num_experts" && config["enable_moe_block"].present())) {
+      fail("{} should be a number, but is null", config[key].name());
+    }
   }
 }
 
@@ -83,7 +89,8 @@ void refuse_unsupported_features(const JsonField& config, bool is_gemma) {
     if (is_asked) fail_unsupported(config[key].name(), feature);
   };
   refuse_if(config["attn_logit_softcapping"].present(), "attn_logit_softcapping", "a soft cap on attention scores");
-  refuse_if(config["use_bidirectional_attention"].flag(false), "use_bidirectional_attention",
+  const JsonField both_ways = config["use_bidirectional_attention"];  // Gemma 4 may keep it to images
+  refuse_if(both_ways.is_text() ? both_ways.text() != "vision" : both_ways.flag(false), "use_bidirectional_attention",
             "bidirectional attention");
   refuse_if(!config["is_causal"].flag(true), "is_causal", "bidirectional attention");
   refuse_if(config["rope_interleaved"].flag(false), "rope_interleaved", "interleaved RoPE");
@@ -103,11 +110,13 @@ std::vector<bool> read_layer_types(const JsonField& field, size_t layers, std::s
   return is_other;
 }
 
-std::vector<size_t> read_windows(const JsonField& config, Windows rule, size_t layers) {
+std::vector<size_t> read_windows(const JsonField& config, const Family& family, size_t layers) {
+  const Windows rule = family.windows;
   const bool must_be_asked = rule == Windows::EveryLayerIfAsked || rule == Windows::LaterLayersIfAsked;
   const bool has_window = rule != Windows::None && !config["sliding_window"].is_null() &&
                           (!must_be_asked || config["use_sliding_window"].flag(false));
-  const size_t window = has_window ? config["sliding_window"].size(kMaxContext, 4096) : 0;
+  const size_t window =
+      has_window ? config["sliding_window"].size(kMaxContext, family.architecture == "gemma4" ? 512 : 4096) : 0;
   std::vector<size_t> windows(layers, window);
   if (!has_window || rule == Windows::EveryLayerIfAsked) return windows;
 
@@ -164,7 +173,7 @@ std::vector<bool> read_recurrence(const JsonField& config, size_t layers) {
 FolderConfig read_folder_config(const JsonField& root, std::string_view assumed_type) {
   const std::string type = assumed_type.empty() ? root["model_type"].text() : root["model_type"].text(assumed_type);
   const Family& family = find_family(type);
-  const bool is_gemma = family.architecture == "gemma3";
+  const bool is_gemma = family.architecture.starts_with("gemma");
   const JsonField config = is_multimodal(type) ? root["text_config"] : root;
   refuse_quantised(root);
   refuse_quantised(config);
@@ -187,7 +196,8 @@ FolderConfig read_folder_config(const JsonField& root, std::string_view assumed_
   if (is_gemma && config["final_logit_softcapping"].present()) {
     settings.logit_softcap = config["final_logit_softcapping"].positive();
   }
-  settings.windows = read_windows(config, family.windows, settings.layers);
+  settings.windows = read_windows(config, family, settings.layers);
+  if (family.architecture == "gemma4") read_gemma4_config(config, settings);
   read_ropes(config, settings);
   if (family.experts > 0) settings.experts = read_experts(config, family);
   if (family.architecture == "qwen3moe") settings.is_dense = read_dense_layers(config, settings.layers);

@@ -13,8 +13,14 @@ namespace {
 using Names = std::pair<std::string_view, std::string_view>;
 
 // Modules, whose tensors end in .weight or .bias.
-constexpr auto kModelModules =
-    std::to_array<Names>({{"embed_tokens", "token_embd"}, {"norm", "output_norm"}, {"lm_head", "output"}});
+constexpr auto kModelModules = std::to_array<Names>({
+    {"embed_tokens", "token_embd"},
+    {"norm", "output_norm"},
+    {"lm_head", "output"},
+    {"embed_tokens_per_layer", "per_layer_token_embd"},
+    {"per_layer_model_projection", "per_layer_model_proj"},
+    {"per_layer_projection_norm", "per_layer_proj_norm"},
+});
 
 constexpr auto kLayerModules = std::to_array<Names>({
     {"input_layernorm", "attn_norm"},
@@ -42,6 +48,13 @@ constexpr auto kLayerModules = std::to_array<Names>({
     {"mlp.shared_expert.gate_proj", "ffn_gate_shexp"},
     {"mlp.shared_expert.up_proj", "ffn_up_shexp"},
     {"mlp.shared_expert.down_proj", "ffn_down_shexp"},
+    {"router.proj", "ffn_gate_inp"},
+    {"pre_feedforward_layernorm_2", "pre_ffw_norm_2"},
+    {"post_feedforward_layernorm_1", "post_ffw_norm_1"},
+    {"post_feedforward_layernorm_2", "post_ffw_norm_2"},
+    {"per_layer_input_gate", "inp_gate"},
+    {"per_layer_projection", "proj"},
+    {"post_per_layer_input_norm", "post_norm"},
 });
 
 constexpr auto kExpertModules =
@@ -53,10 +66,15 @@ constexpr auto kLayerParameters = std::to_array<Names>({
     {"linear_attn.dt_bias", "ssm_dt.bias"},
     {"mlp.experts.gate_up_proj", "ffn_gate_up_exps.weight"},
     {"mlp.experts.down_proj", "ffn_down_exps.weight"},
+    {"experts.gate_up_proj", "ffn_gate_up_exps.weight"},
+    {"experts.down_proj", "ffn_down_exps.weight"},
+    {"router.scale", "ffn_gate_inp.scale"},
+    {"router.per_expert_scale", "ffn_down_exps.scale"},
+    {"layer_scalar", "layer_output_scale.weight"},
 });
 
-constexpr auto kLeftAside =
-    std::to_array<std::string_view>({"vision_tower.", "multi_modal_projector.", "visual.", "mtp."});
+constexpr auto kLeftAside = std::to_array<std::string_view>(
+    {"vision_tower.", "multi_modal_projector.", "visual.", "mtp.", "audio_tower.", "embed_audio.", "embed_vision."});
 
 bool remove_prefix(std::string_view& text, std::string_view prefix) {
   if (!text.starts_with(prefix)) return false;
@@ -89,7 +107,7 @@ std::string layer_tensor(std::string_view name, std::string_view architecture) {
     return module_tensor(kExpertModules, name, fmt::format(".{}", expert));
   }
   // Most families name this norm for the feed-forward layer that it stands before.
-  const bool keeps_its_name = architecture == "gemma3" || architecture.starts_with("qwen35");
+  const bool keeps_its_name = architecture.starts_with("gemma") || architecture.starts_with("qwen35");
   if (name == "post_attention_layernorm.weight" && !keeps_its_name) return "ffn_norm.weight";
   return module_tensor(kLayerModules, name);
 }

@@ -10,7 +10,9 @@ ReplyFormat ReplyFormat::of(const std::map<std::string, std::string>& chat_templ
   if (source == chat_templates.end()) source = chat_templates.find("default");
   if (source == chat_templates.end()) return format;
   const auto has = [&](std::string_view mark) { return source->second.find(mark) != std::string::npos; };
-  if (has("<tool_call>")) {
+  if (has("<|tool_call>call:")) {
+    format.calls = CallSyntax::kGemma;
+  } else if (has("<tool_call>")) {
     format.calls = has("<function=") ? CallSyntax::kTaggedXml : CallSyntax::kTaggedJson;
   } else if (has("[TOOL_CALLS]")) {
     format.calls = has("[ARGS]") ? CallSyntax::kMistralArgs : CallSyntax::kMistralList;
@@ -20,6 +22,9 @@ ReplyFormat ReplyFormat::of(const std::map<std::string, std::string>& chat_templ
   if (has("[THINK]")) {
     format.reasoning_start = "[THINK]";
     format.reasoning_end = "[/THINK]";
+  } else if (has("<|channel>")) {
+    format.reasoning_start = "<|channel>thought";
+    format.reasoning_end = "<channel|>";
   }
   return format;
 }
@@ -47,6 +52,8 @@ PromptText ReplyFormat::call_opening(std::string_view name) const {
       return around_name(R"([TOOL_CALLS][{"name": ")", R"(", "arguments":)");
     case CallSyntax::kMistralArgs:
       return around_name("[TOOL_CALLS]", "[ARGS]");
+    case CallSyntax::kGemma:
+      return around_name("<|tool_call>call:", "");
     case CallSyntax::kNone:
       break;
   }

@@ -16,6 +16,7 @@ enum class CallSyntax {
   kBareJson,     // {"name": "f", "parameters": {"a": 1}}, as the whole reply               Llama 3
   kMistralList,  // [TOOL_CALLS][{"name": "f", "arguments": {"a": 1}}]
   kMistralArgs,  // [TOOL_CALLS]f[ARGS]{"a": 1}
+  kGemma,        // <|tool_call>call:f{a:1,b:<|"|>text<|"|>}<tool_call|>
 };
 
 struct ReplyFormat {

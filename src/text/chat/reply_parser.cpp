@@ -9,6 +9,7 @@ namespace {
 constexpr std::string_view kFunctionStart = "<function=";
 constexpr std::string_view kFunctionEnd = "</function>";
 constexpr std::string_view kArgumentsMark = "[ARGS]";
+constexpr std::string_view kGemmaHead = "call:";
 constexpr size_t kMaxHeadBytes = 256;  // from a call's mark to its body
 constexpr size_t kNowhere = std::string_view::npos;
 
@@ -30,6 +31,8 @@ Punctuation punctuation_of(CallSyntax syntax) {
       return {{"[TOOL_CALLS]"}, "]", ","};
     case CallSyntax::kMistralArgs:
       return {{"[TOOL_CALLS]"}, "", ""};
+    case CallSyntax::kGemma:
+      return {{"<|tool_call>"}, "<tool_call|>", ""};
     case CallSyntax::kNone:
       break;
   }
@@ -160,7 +163,9 @@ bool ReplyParser::read_call() {
     if (!has_body && !has_ended_) return false;
     if (!has_body.value_or(false)) return give_up(scan_.mark_bytes);
   }
-  const std::optional<size_t> end = format_.calls == CallSyntax::kTaggedXml ? find_xml_end() : find_json_end();
+  const std::optional<size_t> end = format_.calls == CallSyntax::kTaggedXml ? find_xml_end()
+                                    : format_.calls == CallSyntax::kGemma   ? find_gemma_end()
+                                                                            : find_json_end();
   if (!end) return has_ended_ && give_up(held_.size());
   std::optional<ToolCall> call = call_until(*end);
   if (!call) return give_up(*end);
@@ -178,6 +183,7 @@ std::optional<bool> ReplyParser::find_body() {
   if (found == kNowhere) return ahead.size() < kMaxHeadBytes ? std::nullopt : std::optional(false);
   scan_.at = scan_.body = scan_.mark_bytes + found;
   if (format_.calls == CallSyntax::kMistralArgs) return head().ends_with(kArgumentsMark);
+  if (format_.calls == CallSyntax::kGemma) return head().starts_with(kGemmaHead);
   return head().empty() || (format_.calls == CallSyntax::kMistralList && head() == "[");
 }
 
@@ -202,6 +208,16 @@ std::optional<size_t> ReplyParser::find_json_end() {
   return std::nullopt;
 }
 
+std::optional<size_t> ReplyParser::find_gemma_end() {
+  for (; scan_.at < held_.size() && !may_become(held_.substr(scan_.at), kGemmaQuote); ++scan_.at) {
+    if (held_.substr(scan_.at).starts_with(kGemmaQuote)) scan_.in_string = !scan_.in_string;
+    if (scan_.in_string) continue;
+    if (held_[scan_.at] == '{') ++scan_.depth;
+    if (held_[scan_.at] == '}' && --scan_.depth == 0) return scan_.at + 1;
+  }
+  return std::nullopt;
+}
+
 // The first closing tag that is not inside a value.
 std::optional<size_t> ReplyParser::find_xml_end() {
   for (size_t end = held_.find(kFunctionEnd, scan_.at); end != kNowhere; end = held_.find(kFunctionEnd, end + 1)) {
@@ -216,6 +232,7 @@ std::optional<ToolCall> ReplyParser::call_until(size_t end) const {
   const std::string_view body = held_.substr(scan_.body, end - scan_.body);
   if (format_.calls == CallSyntax::kTaggedXml) return read_xml_call(body, *tools_);
   if (format_.calls == CallSyntax::kMistralArgs) return read_named_call(head().substr(0, head().find('[')), body);
+  if (format_.calls == CallSyntax::kGemma) return read_gemma_call(head().substr(kGemmaHead.size()), body);
   std::optional<ToolCall> call = read_json_call(body);
   // With no mark, only a tool's name tells a call from an answer in JSON.
   if (call && format_.calls == CallSyntax::kBareJson && find_tool(*tools_, call->name) == nullptr) return std::nullopt;

@@ -59,6 +59,7 @@ class ReplyParser {
   std::optional<bool> find_body();
   std::optional<size_t> find_json_end();
   std::optional<size_t> find_xml_end();
+  std::optional<size_t> find_gemma_end();
   std::optional<ToolCall> call_until(size_t end) const;
   std::string_view head() const;
   bool may_become(std::string_view text, std::string_view mark) const;

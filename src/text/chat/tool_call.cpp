@@ -141,6 +141,32 @@ std::optional<ToolCall> read_named_call(std::string_view name, std::string_view 
   return checked_call(name, json_if_valid(arguments).value_or(Json()));
 }
 
+std::optional<ToolCall> read_gemma_call(std::string_view name, std::string_view arguments) {
+  const auto quoted = [](std::string_view text) {
+    return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
+  };
+  std::string json;
+  std::string open_brackets;
+  for (std::string_view rest = arguments; !(rest = without_leading_spaces(rest)).empty();) {
+    const bool is_key = open_brackets.ends_with('{') && (json.ends_with('{') || json.ends_with(',')) && rest[0] != '}';
+    if (rest.starts_with(kGemmaQuote)) {
+      const size_t end = rest.find(kGemmaQuote, kGemmaQuote.size());
+      if (end == std::string_view::npos) return std::nullopt;
+      json += quoted(rest.substr(kGemmaQuote.size(), end - kGemmaQuote.size()));
+      rest.remove_prefix(end + kGemmaQuote.size());
+      continue;
+    }
+    const std::string_view word = rest.substr(0, std::max<size_t>(1, rest.find_first_of(is_key ? ":" : "{}[],:")));
+    const std::string_view trimmed = without_trailing_spaces(word);
+    // The template prints null as Python does.
+    json += is_key && !trimmed.starts_with('"') ? quoted(trimmed) : trimmed == "None" ? "null" : std::string(word);
+    if (word == "{" || word == "[") open_brackets += word;
+    if ((word == "}" || word == "]") && !open_brackets.empty()) open_brackets.pop_back();
+    rest.remove_prefix(word.size());
+  }
+  return read_named_call(name, json);
+}
+
 std::optional<ToolCall> read_xml_call(std::string_view text, const Json& tools) {
   const std::optional<std::string> name = take_tag(text, "<function=");
   if (!name) return std::nullopt;

@@ -30,6 +30,10 @@ std::optional<ToolCall> read_json_call(std::string_view text);
 
 std::optional<ToolCall> read_named_call(std::string_view name, std::string_view arguments);
 
+// {a:1,b:[<|"|>text<|"|>]}: JSON, but with bare keys, and with strings between those marks that have no escapes.
+inline constexpr std::string_view kGemmaQuote = "<|\"|>";
+std::optional<ToolCall> read_gemma_call(std::string_view name, std::string_view arguments);
+
 // <function=f><parameter=a>1</parameter></function>. Values are not quoted, so their types come from `tools`.
 std::optional<ToolCall> read_xml_call(std::string_view text, const Json& tools);
 

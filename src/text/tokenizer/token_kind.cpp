@@ -22,11 +22,12 @@ bool is_html_tag(std::string_view bracketed) {
   return bracketed.starts_with('<') && std::ranges::find(kHtmlTags, name) != kHtmlTags.end();
 }
 
-// Some publishers make these control tokens: [THINK], [TOOL_CALLS], [ARGS], <｜tool▁sep｜>.
+// Some publishers make these control tokens: [THINK], [TOOL_CALLS], [ARGS], <｜tool▁sep｜>, Gemma 4's channel and
+// quote.
 bool is_about_reasoning_or_tools(std::string_view spelling) {
   const std::string name = to_lower(spelling);
   return name.find("think") != std::string::npos || name.find("tool") != std::string::npos || name == "[args]" ||
-         name == "[call_id]";
+         name == "[call_id]" || name == "<|channel>" || name == "<channel|>" || name == "<|\"|>";
 }
 
 }  // namespace

@@ -26,10 +26,13 @@ Constants cache_constants(const AttentionState& state) {
           .byte_values = state.value_format == WeightFormat::Q8_0 ? 1U : 0U};
 }
 
+AttendingRows rows_of(const Recorder& r, ValueId q) { return r.step.attending(r.graph.values[q].rows); }
+
 AttentionArguments cache_arguments(Recorder& r, const AttentionState& state, ValueId q) {
-  return {.rows = r.in_step(r.step.rows_at()),
-          .chunks = r.in_step(0),
-          .pages = r.in_step(r.step.pages_at(0, state.pool)),
+  const AttendingRows part = rows_of(r, q);
+  return {.rows = r.in_step(r.step.rows_at() + 4 * part.first_row),
+          .chunks = r.in_step(4 * part.first_chunk),
+          .pages = r.in_step(r.step.pages_at(part.first_chunk, state.pool)),
           .page_stride = u32(r.step.pools * r.step.pages),
           .kv_heads = u32(state.kv_heads),
           .group = u32(r.graph.values[q].width / state.head_dim / state.kv_heads),
@@ -37,21 +40,22 @@ AttentionArguments cache_arguments(Recorder& r, const AttentionState& state, Val
 }
 
 void add_store(Recorder& r, const ops::RopeStore& op, Constants& constants, AttentionArguments& arguments) {
-  TOVRIN_ASSERT(op.q_norm.has_value() == op.k_norm.has_value());
+  TOVRIN_ASSERT(!op.k || op.q_norm.has_value() == op.k_norm.has_value());
   constants.pairs = u32(r.graph.ropes[op.rope].frequencies.size());
-  constants.normed = op.q_norm ? 1 : 0;
+  constants.normed = op.norms_values ? kNormedValues : op.q_norm ? 1 : 0;
   arguments.q = r.in(op.q);
-  arguments.k = r.in(op.k);
-  arguments.v = r.in(op.v);
-  arguments.cosines = u32(r.memory.layout.turns + r.memory.layout.first_pairs[op.rope]);
+  arguments.k = r.in(op.k.value_or(op.q));
+  arguments.v = r.in(op.v.value_or(op.q));
+  arguments.cosines = u32(r.memory.layout.turns + r.memory.layout.first_pairs[op.rope] +
+                          2 * rows_of(r, op.q).first_row * r.memory.layout.pair_count);
   arguments.pair_count = u32(r.memory.layout.pair_count);
   if (op.q_norm) {
     arguments.q_gain = r.vector(op.q_norm->gain);
     arguments.q_epsilon = op.q_norm->epsilon;
-    arguments.k_gain = r.vector(op.k_norm->gain);
-    arguments.k_epsilon = op.k_norm->epsilon;
+    arguments.k_gain = r.vector(op.k_norm.value_or(*op.q_norm).gain);
+    arguments.k_epsilon = op.k_norm.value_or(*op.q_norm).epsilon;
   }
-  r.out(Recorder::kState);
+  if (op.k) r.out(Recorder::kState);
 }
 
 // With few queries, the teams of a workgroup share them and deal out the keys, and `spread` workgroups split the keys
@@ -125,6 +129,7 @@ std::string heads_key(const AttentionState& state, const Constants& constants, s
 
 void record_matrix_attention(Recorder& r, const ops::Attention& op) {
   const AttentionState& state = r.graph.states[op.state];
+  const AttendingRows part = rows_of(r, op.q);
   Constants constants = cache_constants(state);
   AttentionArguments arguments = cache_arguments(r, state, op.q);
   const Shape shape =
@@ -136,17 +141,17 @@ void record_matrix_attention(Recorder& r, const ops::Attention& op) {
   arguments.to = r.out(op.out);
   r.in(Recorder::kState);
   const size_t group_queries = size_t{shape.threads} / r.subgroup() * r.gpu().matrix_shape[0];
-  r.dispatch(
-      {"matrix_attention", Tier::kMatrix, {}, constants},
-      {ceil_div(r.step.longest_chunk * arguments.group, group_queries), state.kv_heads * shape.tiles, r.step.chunks},
-      arguments, r.memory.pages[op.state].get(), 2 * r.value(op.q).words * r.step.pages * kPagePositions);
+  r.dispatch({"matrix_attention", Tier::kMatrix, {}, constants},
+             {ceil_div(part.longest_chunk * arguments.group, group_queries), state.kv_heads * shape.tiles, part.chunks},
+             arguments, r.memory.pages[op.state].get(), 2 * r.value(op.q).words * r.step.pages * kPagePositions);
 }
 
 }  // namespace
 
 void record_rope_store(Recorder& r, const ops::RopeStore& op) {
   const AttentionState& state = r.graph.states[op.state];
-  r.use_kernel(OpKind::kRopeStore, {}, r.step.rows);
+  const AttendingRows part = rows_of(r, op.q);
+  r.use_kernel(OpKind::kRopeStore, {}, part.rows);
   Constants constants = cache_constants(state);
   constants.threads = r.small_group();
   constants.lanes = head_lanes(r, state);
@@ -154,17 +159,19 @@ void record_rope_store(Recorder& r, const ops::RopeStore& op) {
   add_store(r, op, constants, arguments);
   arguments.to = r.out(op.out);
   const size_t teams = constants.threads / constants.lanes;
-  r.dispatch({"rope_store", r.tier(), {}, constants},
-             {ceil_div(state.kv_heads * arguments.group, teams) + ceil_div(state.kv_heads, teams), r.step.rows, 1},
-             arguments, r.memory.pages[op.state].get());
+  r.dispatch(
+      {"rope_store", r.tier(), {}, constants},
+      {ceil_div(state.kv_heads * arguments.group, teams) + (op.k ? ceil_div(state.kv_heads, teams) : 0), part.rows, 1},
+      arguments, r.memory.pages[op.state].get());
 }
 
 void record_attention(Recorder& r, const ops::Attention& op, const ops::RopeStore* store) {
   const AttentionState& state = r.graph.states[op.state];
-  r.use_kernel(OpKind::kAttention, {}, r.step.rows);
-  if (r.tier() == Tier::kMatrix) {
+  const AttendingRows part = rows_of(r, op.q);
+  r.use_kernel(OpKind::kAttention, {}, part.rows);
+  if (r.tier() == Tier::kMatrix && !matrix_attention_shapes(r.gpu(), state).empty()) {
     if (store != nullptr) record_rope_store(r, *store);
-    r.use_kernel(OpKind::kAttention, {}, r.step.rows);
+    r.use_kernel(OpKind::kAttention, {}, part.rows);
     return record_matrix_attention(r, op);
   }
   Constants constants = cache_constants(state);
@@ -173,22 +180,22 @@ void record_attention(Recorder& r, const ops::Attention& op, const ops::RopeStor
   arguments.q = store != nullptr ? 0 : r.in(op.q);
   if (store != nullptr) add_store(r, *store, constants, arguments);
 
-  const bool is_few = r.step.longest_chunk <= kFewRows;
+  const bool is_few = part.longest_chunk <= kFewRows;
   const size_t keys = std::min(r.step.pages * kPagePositions,
                                arguments.window > 0 ? std::bit_ceil<size_t>(arguments.window) : SIZE_MAX);
-  const size_t queries = r.step.longest_chunk * arguments.group;
+  const size_t queries = part.longest_chunk * arguments.group;
   // Depths share their timings: each of the shallow ones stands alone, and the others go together.
   const size_t timed_keys = keys <= 256 ? 128 : keys <= 2048 ? 1024 : 4096;
   std::string key = heads_key(state, constants, arguments.group);
-  if (is_few) key += fmt::format(", {} rows, {} keys", r.step.longest_chunk, timed_keys);
+  if (is_few) key += fmt::format(", {} rows, {} keys", part.longest_chunk, timed_keys);
   const Shape shape =
       r.choose(key, [&] { return attention_shapes(r, state, is_few ? queries : 8, timed_keys, is_few); });
   shape.apply_to(constants);
-  constants.fused = store != nullptr ? 1 : 0;
+  constants.fused = store == nullptr ? 0 : store->k ? kStores : kOnlyTurns;
 
   const size_t heads = state.kv_heads * arguments.group;
-  const size_t splits = std::max<size_t>(1, std::min<size_t>(shape.spread, kMostSplitRows / r.step.rows));
-  const Region partials = r.scratch(splits > 1 ? r.step.rows * heads * splits * (state.head_dim + 2) : 0);
+  const size_t splits = std::max<size_t>(1, std::min<size_t>(shape.spread, kMostSplitRows / part.rows));
+  const Region partials = r.scratch(splits > 1 ? part.rows * heads * splits * (state.head_dim + 2) : 0);
   const auto add_result = [&] {
     arguments.gate = op.gate ? r.in(*op.gate) : kNone;
     arguments.to = r.out(op.out);
@@ -197,15 +204,15 @@ void record_attention(Recorder& r, const ops::Attention& op, const ops::RopeStor
   arguments.partials = r.out(partials);
   add_result();
   r.in(Recorder::kState);
-  r.dispatch({"attention", r.tier(), {}, constants},
+  r.dispatch({"attention", std::min(r.tier(), Tier::kSubgroup), {}, constants},
              {ceil_div(queries, shape.threads / shape.lanes / shape.teams * shape.tokens), state.kv_heads,
-              r.step.chunks * splits},
-             arguments, r.memory.pages[op.state].get(), 8 * r.step.rows * heads * state.head_dim * keys);
+              part.chunks * splits},
+             arguments, r.memory.pages[op.state].get(), 8 * part.rows * heads * state.head_dim * keys);
   if (splits == 1) return;
   r.in(partials);
   add_result();
   r.dispatch({.shader = "merge", .constants = {.threads = 64, .width = constants.width, .depth = u32(splits)}},
-             {ceil_div(state.head_dim, 64), r.step.rows * heads, 1}, arguments);
+             {ceil_div(state.head_dim, 64), part.rows * heads, 1}, arguments);
 }
 
 size_t attention_scratch_words(const Graph& graph, size_t rows, const ops::Attention& op) {

@@ -40,9 +40,25 @@ void record_softcap(Recorder& r, const ops::Softcap& op) {
 void record_route(Recorder& r, const ops::Route& op) {
   r.use_kernel(OpKind::kRoute, {}, r.rows(op.scores));
   const size_t experts = r.graph.values[op.scores].width;
-  r.dispatch({"route", r.tier(), {}, {.threads = r.threads(256), .width = u32(experts), .depth = u32(op.used)}},
-             {r.rows(op.scores), 1, 1}, RouteArguments{r.in(op.scores), r.out(op.out), op.normalize ? 1U : 0U}, nullptr,
-             r.rows(op.scores) * experts * experts);
+  r.dispatch(
+      {"route", r.tier(), {}, {.threads = r.threads(256), .width = u32(experts), .depth = u32(op.used)}},
+      {r.rows(op.scores), 1, 1},
+      RouteArguments{r.in(op.scores), r.out(op.out), op.normalize ? 1U : 0U, op.scales ? r.vector(*op.scales) : kNone},
+      nullptr, r.rows(op.scores) * experts * experts);
+}
+
+void record_mix(Recorder& r, const ops::Mix& op) {
+  r.use_kernel(OpKind::kMix, {}, r.rows(op.out));
+  const auto term = [&](const ops::Mix::Term& own) {
+    return MixTerm{u32(r.in(own.value) + own.first_column), u32(r.graph.values[own.value].width),
+                   own.norm ? r.vector(own.norm->gain) : kNone, own.norm ? own.norm->epsilon : 0};
+  };
+  const Constants constants{.threads = r.threads(256),
+                            .width = u32(r.graph.values[op.out].width),
+                            .activation = activation_code(op.activation)};
+  r.dispatch(
+      {.shader = "mix", .constants = constants}, {r.rows(op.out), 1, 1},
+      MixArguments{term(op.terms[0]), term(op.terms[1]), op.scale, op.gate ? r.in(*op.gate) : kNone, r.out(op.out)});
 }
 
 bool overlaps(const Recorder& r, ValueId a, ValueId b) {
@@ -52,10 +68,13 @@ bool overlaps(const Recorder& r, ValueId a, ValueId b) {
 // Attention can store the keys itself when no row needs another's.
 const ops::Attention* fusable_attention(const Recorder& r, const ops::RopeStore& store, std::span<const Op> rest) {
   const auto* attention = rest.empty() ? nullptr : std::get_if<ops::Attention>(&rest[0].action);
-  if (attention == nullptr || attention->q != store.out || attention->state != store.state || r.step.longest_chunk > 1)
+  if (attention == nullptr || attention->q != store.out || attention->state != store.state ||
+      r.step.attending(r.graph.values[store.q].rows).longest_chunk > 1)
     return nullptr;
   const auto is_overwritten = [&](ValueId input) { return overlaps(r, input, attention->out); };
-  return std::ranges::any_of(std::array{store.q, store.k, store.v}, is_overwritten) ? nullptr : attention;
+  return std::ranges::any_of(std::array{store.q, store.k.value_or(store.q), store.v.value_or(store.q)}, is_overwritten)
+             ? nullptr
+             : attention;
 }
 
 }  // namespace
@@ -87,6 +106,9 @@ void record_ops(Recorder& r, std::span<const Op> ops) {
       case OpKind::kRoute:
         record_route(r, std::get<ops::Route>(op.action));
         break;
+      case OpKind::kMix:
+        record_mix(r, std::get<ops::Mix>(op.action));
+        break;
       case OpKind::kDeltaNet:
         record_delta_net(r, std::get<ops::DeltaNet>(op.action));
         break;
@@ -106,8 +128,8 @@ void record_begin(Recorder& r) {
   const TableLayout& layout = r.memory.layout;
   r.out(Recorder::kStep);
   r.dispatch({.shader = "begin", .constants = {.threads = r.small_group()}},
-             {ceil_div(std::max(r.step.words(), r.step.rows * layout.pair_count), r.small_group()), 1, 1},
-             BeginArguments{u32(layout.step), u32(r.step.words()), u32(r.step.rows_at()), u32(r.step.rows),
+             {ceil_div(std::max(r.step.words(), r.step.described_rows() * layout.pair_count), r.small_group()), 1, 1},
+             BeginArguments{u32(layout.step), u32(r.step.words()), u32(r.step.rows_at()), u32(r.step.described_rows()),
                             u32(layout.ropes), u32(layout.pair_count), u32(layout.turns)},
              r.memory.step.get());
 }

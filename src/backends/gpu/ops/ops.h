@@ -19,6 +19,7 @@ size_t scratch_words(const Graph& graph, const StepLimits& limits, const Op& op)
 bool is_within_limits(const Graph& graph, const Op& op, const GpuProfile& gpu);
 
 // For the files of this folder.
+inline uint32_t activation_code(Activation activation) { return activation == Activation::kSilu ? kSilu : kGelu; }
 void record_linear(Recorder& r, const Op& op);
 void record_gated_linear(Recorder& r, const Op& op);
 void record_experts(Recorder& r, const Op& op);

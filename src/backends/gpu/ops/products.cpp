@@ -36,6 +36,7 @@ class Input {
     OperandArguments arguments{.x = r_.in(x_), .sum = kNone};
     if (const auto& addition = operand_.addition) {
       arguments.branch = r_.in(addition->branch);
+      arguments.sum_scale = addition->scale;
       if (!std::exchange(has_sum_, true)) arguments.sum = r_.out(addition->sum);
       if (addition->branch_norm) arguments.branch_gain = r_.vector(addition->branch_norm->gain);
       if (addition->branch_norm) arguments.branch_epsilon = addition->branch_norm->epsilon;
@@ -106,8 +107,6 @@ struct Product {
   Routing* routing = nullptr;
   uint32_t activation = kUngated;
 };
-
-uint32_t activation_code(Activation activation) { return activation == Activation::kSilu ? kSilu : kGelu; }
 
 uint32_t encoding_of(Tier tier) {
   if (tier == Tier::kMatrix || tier == Tier::kHalf) return kHalves;

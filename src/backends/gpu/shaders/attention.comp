@@ -48,7 +48,7 @@ void read_queries() {
 }
 
 // The row's own key and value are not in the cache yet.
-bool is_new(uint first, uint k) { return FUSED != 0 && my_key(first, k) >= last_position; }
+bool is_new(uint first, uint k) { return FUSED == kStores && my_key(first, k) >= last_position; }
 
 void attend(uint first, uint end) {
   vec4 weights[TOKENS];
@@ -112,7 +112,7 @@ void main() {
   REQUEST(keys, begin, 0, BYTE_KEYS)
   REQUEST(values, begin, kKeyWords, BYTE_VALUES)
   read_queries();
-  if (FUSED != 0) {
+  if (FUSED == kStores) {
     encode_position(chunk.first_row, GROUP.y);
     if (GROUP.x == 0 && split == 0 && THREAD < LANES) store_position(chunk_index, GROUP.y, last_position);
   }

@@ -36,6 +36,13 @@ const uint kUngated = 0;
 const uint kSilu = 1;
 const uint kGelu = 2;
 
+// NORMED, in attention, if values are normed as well as queries and keys
+const uint kNormedValues = 2;
+
+// FUSED, in attention
+const uint kStores = 1;
+const uint kOnlyTurns = 2;
+
 // One sequence's rows in the step.
 struct StepChunk {
   uint first_row;
@@ -70,7 +77,7 @@ struct CopyArguments {
   float cap;
 };
 
-// norm(x + branch_norm(branch))
+// norm(sum_scale * (x + branch_norm(branch)))
 struct OperandArguments {
   uint x;
   uint branch;
@@ -80,6 +87,7 @@ struct OperandArguments {
   uint gain;
   float epsilon;
   uint encoded;
+  float sum_scale;
 };
 
 // A piece of a bundle: some of its tiles, or all the tiles of some of its experts.
@@ -130,6 +138,22 @@ struct RouteArguments {
   uint scores;
   uint to;
   uint normalize;
+  uint scales;
+};
+
+struct MixTerm {
+  uint at;
+  uint stride;
+  uint gain;  // kNone if it has no norm
+  float epsilon;
+};
+
+struct MixArguments {
+  MixTerm a;
+  MixTerm b;
+  float scale;
+  uint gate;
+  uint to;
 };
 
 struct CombineArguments {

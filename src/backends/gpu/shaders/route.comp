@@ -40,6 +40,7 @@ void main() {
       kept += exp(score_of(chosen[other]) - best);
     }
     float weight = exp(score_of(chosen[rank]) - best) / (args.normalize != 0 && is_finite(all_shares) ? kept : all_shares);
+    if (args.scales != kNone) weight *= table_floats[args.scales + chosen[rank]];
     results_pairs[args.to / 2 + GROUP.x * DEPTH + place] = floatBitsToUint(vec2(chosen[rank], weight));
   }
 }

@@ -33,7 +33,7 @@ INLINE uint first_visible(const Call* c, uint position) {
 }
 
 // The row's own key and value are not in the cache yet.
-INLINE bool is_new(const Attention* a, uint first, uint k) { return FUSED != 0 && my_key(first, k) >= a->last_position; }
+INLINE bool is_new(const Attention* a, uint first, uint k) { return FUSED == kStores && my_key(first, k) >= a->last_position; }
 
 INLINE void request(const Call* c, const Attention* a, uint4 (*into)[kEights], uint first, const uint offset, const uint in_bytes) {
   UNROLL(k, 4) {
@@ -132,7 +132,7 @@ KERNEL {
   request(c, a, a->keys, begin, 0, BYTE_KEYS);
   request(c, a, a->values, begin, kKeyWords, BYTE_VALUES);
   read_queries(c, a);
-  if (FUSED != 0) {
+  if (FUSED == kStores) {
     uint row = a->chunk.first_row;
     Head key;
     read_turned_head(c, key, c->args.k + kv_offset(c, row, c->group.y), row, c->args.k_gain, c->args.k_epsilon);

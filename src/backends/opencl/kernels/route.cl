@@ -42,6 +42,7 @@ KERNEL {
       kept += exp(score_of(keys[chosen[other]]) - best);
     }
     float weight = exp(score_of(keys[chosen[rank]]) - best) / (c->args.normalize != 0 && is_finite(all_shares) ? kept : all_shares);
+    if (c->args.scales != kNone) weight *= FLOATS(table)[c->args.scales + chosen[rank]];
     NEW_PAIRS(results)[c->args.to / 2 + c->group.x * DEPTH + place] = as_uint2((float2)((float)chosen[rank], weight));
   }
 }

@@ -57,6 +57,11 @@ mat2x4 head[kEights];
 
 void read_head(uint at) { UNROLL(i, kEights) UNROLL(j, 2) head[i][j] = work_quad(at, quad_columns(2 * my_eight(i) + j)); }
 
+void divide_head_by_rms(float squares, float epsilon) {
+  float factor = inversesqrt(finite_or_nan(lanes_sum(squares, LANES)) / WIDTH + epsilon);
+  UNROLL(i, kEights) head[i] *= factor;
+}
+
 // Reads a head, norms it if there is a gain, and turns it.
 void read_turned_head(uint at, uint row, uint gain, float epsilon) {
   read_head(at);
@@ -73,9 +78,7 @@ void read_turned_head(uint at, uint row, uint gain, float epsilon) {
     vec4 across = partner * table_quad(cosines + args.pair_count, pairs);
     head[i][j] = mix(own, own * table_quad(cosines, pairs) + mix(across, -across, leads), turns);
   }
-  if (NORMED == 0) return;
-  float factor = inversesqrt(finite_or_nan(lanes_sum(squares, LANES)) / WIDTH + epsilon);
-  UNROLL(i, kEights) head[i] *= factor;
+  if (NORMED != 0) divide_head_by_rms(squares, epsilon);
 }
 
 uvec4 new_key[kEights], new_value[kEights];
@@ -85,6 +88,11 @@ void encode_position(uint row, uint kv_head) {
   read_turned_head(args.k + offset, row, args.k_gain, args.k_epsilon);
   UNROLL(i, kEights) new_key[i] = encode_eight(head[i], BYTE_KEYS);
   read_head(args.v + offset);
+  if (NORMED == kNormedValues) {
+    float squares = 0;
+    UNROLL(i, kEights) UNROLL(j, 2) squares += dot(head[i][j], head[i][j]);
+    divide_head_by_rms(squares, args.k_epsilon);
+  }
   UNROLL(i, kEights) new_value[i] = encode_eight(head[i], BYTE_VALUES);
 }
 

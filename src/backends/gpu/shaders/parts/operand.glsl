@@ -39,7 +39,8 @@ float branch_factor(uint row) {
 
 vec4 held_sum(const uint i, float branch_scale) {
   if (ADDITION == kNoBranch) return held_x[i];
-  return held_x[i] + (ADDITION == kNormedBranch ? held_branch[i] * branch_scale * held_branch_gain[i] : held_branch[i]);
+  vec4 branch = ADDITION == kNormedBranch ? held_branch[i] * branch_scale * held_branch_gain[i] : held_branch[i];
+  return (held_x[i] + branch) * args.operand.sum_scale;
 }
 
 vec4 with_gain(const uint i, vec4 sum) { return NORMED != 0 ? sum * held_gain[i] : sum; }

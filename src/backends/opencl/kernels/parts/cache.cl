@@ -61,6 +61,11 @@ INLINE void read_head(const Call* c, Eight* head, uint at) {
   UNROLL(i, kEights) UNROLL(j, 2) head[i][j] = read_quad(c->work, at, quad_columns(2 * my_eight(i) + j));
 }
 
+INLINE void divide_by_rms(const Call* c, Eight* head, float squares, float epsilon) {
+  float factor = rsqrt(finite_or_nan(lanes_sum(c, squares, LANES)) / WIDTH + epsilon);
+  UNROLL(i, kEights) UNROLL(j, 2) head[i][j] *= factor;
+}
+
 // Reads a head, norms it if there is a gain, and turns it.
 INLINE void read_turned_head(const Call* c, Eight* head, uint at, uint row, uint gain, float epsilon) {
   read_head(c, head, at);
@@ -77,9 +82,7 @@ INLINE void read_turned_head(const Call* c, Eight* head, uint at, uint row, uint
     float4 across = partner * read_quad(c->table, cosines + c->args.pair_count, pairs);
     head[i][j] = select(own, own * read_quad(c->table, cosines, pairs) + select(across, -across, leads), turns);
   }
-  if (NORMED == 0) return;
-  float factor = rsqrt(finite_or_nan(lanes_sum(c, squares, LANES)) / WIDTH + epsilon);
-  UNROLL(i, kEights) UNROLL(j, 2) head[i][j] *= factor;
+  if (NORMED != 0) divide_by_rms(c, head, squares, epsilon);
 }
 
 // One kv head of a row, as the cache keeps it.
@@ -92,6 +95,11 @@ INLINE uint kv_offset(const Call* c, uint row, uint kv_head) { return (row * c->
 INLINE void encode_position(const Call* c, Position* encoded, Eight* turned_key, uint row, uint kv_head) {
   Head value;
   read_head(c, value, c->args.v + kv_offset(c, row, kv_head));
+  if (NORMED == kNormedValues) {
+    float squares = 0;
+    UNROLL(i, kEights) UNROLL(j, 2) squares = add_dot(squares, value[i][j], value[i][j]);
+    divide_by_rms(c, value, squares, c->args.k_epsilon);
+  }
   UNROLL(i, kEights) encoded->key[i] = encode_eight(c, turned_key[i][0], turned_key[i][1], BYTE_KEYS);
   UNROLL(i, kEights) encoded->value[i] = encode_eight(c, value[i][0], value[i][1], BYTE_VALUES);
 }

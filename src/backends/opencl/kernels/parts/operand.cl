@@ -38,9 +38,10 @@ INLINE float branch_factor(const Call* c, const Held* held, uint row) {
   return inverse_rms(group_sum(c, squares, 0), c->args.operand.branch_epsilon);
 }
 
-INLINE float4 held_sum(const Held* held, const uint i, float branch_scale) {
+INLINE float4 held_sum(const Call* c, const Held* held, const uint i, float branch_scale) {
   if (ADDITION == kNoBranch) return held->x[i];
-  return held->x[i] + (ADDITION == kNormedBranch ? held->branch[i] * branch_scale * held->branch_gain[i] : held->branch[i]);
+  float4 branch = ADDITION == kNormedBranch ? held->branch[i] * branch_scale * held->branch_gain[i] : held->branch[i];
+  return (held->x[i] + branch) * c->args.operand.sum_scale;
 }
 
 INLINE float4 with_gain(const Held* held, const uint i, float4 sum) { return NORMED != 0 ? sum * held->gain[i] : sum; }
@@ -50,7 +51,7 @@ INLINE float half_range_scale(const Call* c, Held* held, uint row, float branch_
   uint greatest = 0;
   for (uint first = 0; first < kQuads; first += kHeld * THREADS) {
     if (first > 0) request_operand(c, held, row, first);
-    UNROLL(i, kHeld) greatest = max(greatest, magnitude_bits(with_gain(held, i, held_sum(held, i, branch_scale))));
+    UNROLL(i, kHeld) greatest = max(greatest, magnitude_bits(with_gain(held, i, held_sum(c, held, i, branch_scale))));
   }
   if (kQuads > kHeld * THREADS) request_operand(c, held, row, 0);
   uint exponent = clamp(group_max(c, greatest, 1) >> 23, 32U, 254U);
@@ -85,7 +86,7 @@ INLINE float encode_operand(const Call* c, Held* held, uint row, bool writes_sum
     if (first > 0) request_operand(c, held, row, first);
     UNROLL(i, kHeld) {
       uint quad = first + i * THREADS + THREAD;
-      float4 sum = held_sum(held, i, branch_scale);
+      float4 sum = held_sum(c, held, i, branch_scale);
       if (ADDITION != kNoBranch && writes_sum) write_quad(c, c->args.operand.sum + row * WIDTH, quad, sum);
       squares = add_dot(squares, sum, sum);
       encode(c, quad, with_gain(held, i, sum) * scale, encoded);
