@@ -81,6 +81,7 @@ target_compile_definitions(PkgConfig__pcre2 PRIVATE HAVE_CONFIG_H PCRE2_CODE_UNI
                                             PUBLIC PCRE2_STATIC)
 tovrin_credit("sljit, within PCRE2" ${pcre2_sources}/deps/sljit/sljit_src/sljitLir.h)
 
+add_subdirectory(${CMAKE_CURRENT_LIST_DIR}/images)
 if(TOVRIN_DOWNLOADS)
   add_subdirectory(${CMAKE_CURRENT_LIST_DIR}/curl)
 endif()

@@ -11,6 +11,7 @@ LAYERS = [
     "text",
     "sampling",
     "grammar",
+    "image",
     "formats",
     "hub",
     "graph",

@@ -1,23 +1,23 @@
 // Anthropic's /v1/messages.
 #include "server/writer.h"
+#include "serving/content.h"
 
 namespace tovrin::server {
 namespace {
 
 // A tool's result is a block of the user's message here, and a message of its own to a template.
-void add_turn(const Fields& turn, Json& messages) {
+void add_turn(const Fields& turn, Content said, Json& messages) {
   Json message = {{"role", turn.required_text("role")}, {"content", ""}};
   if (turn.find("content") == nullptr) turn.refuse("content", "it is missing");
   if (turn.has_text("content")) {
     message["content"] = turn.required_text("content");
     return messages.push_back(std::move(message));
   }
-  std::string text;
   bool has_results = false;
   for (const Fields& block : turn.objects("content")) {
     const std::string type = block.required_text("type");
-    if (type == "text") {
-      text += (text.empty() ? "" : "\n") + block.required_text("text");
+    if (type == "text" || (type == "image" && message["role"] != "assistant")) {
+      said.add(block);
     } else if (type == "thinking") {
       message["reasoning_content"] = block.required_text("thinking");
     } else if (type == "tool_use") {
@@ -34,8 +34,8 @@ void add_turn(const Fields& turn, Json& messages) {
       block.refuse("type", fmt::format("blocks of type {} are not supported", in_quotes(type)));
     }
   }
-  message["content"] = text;
-  if (!has_results || !text.empty()) messages.push_back(std::move(message));
+  message["content"] = said.text();
+  if (!has_results || !said.text().empty()) messages.push_back(std::move(message));
 }
 
 // Claude Code starts with a line for Anthropic's accounts. It changes with each request, so no prefix would be reused.
@@ -175,7 +175,7 @@ Request read_messages_request(const Fields& body, const ServedModel& model) {
       tools.push_back(tool_definition(tool, "input_schema", request));
   }
   Json messages = Json::array();
-  for (const Fields& turn : body.objects("messages")) add_turn(turn, messages);
+  for (const Fields& turn : body.objects("messages")) add_turn(turn, {model, request}, messages);
   if (messages.size() > 1 && messages.back()["role"] == "assistant" && !messages.back().contains("tool_calls")) {
     request.prefill = messages.back()["content"].get<std::string>();
     messages.erase(messages.size() - 1);

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "server/writer.h"
+#include "serving/content.h"
 #include "text/tokenizer/tokenizer.h"
 
 namespace tovrin::server {
@@ -15,13 +16,13 @@ Json& open_assistant_message(Json& messages) {
   return messages.back();
 }
 
-void add_input_item(const Fields& item, Json& messages) {
+void add_input_item(const Fields& item, const ServedModel& model, Request& request, Json& messages) {
   const std::string type = item.text("type").value_or("message");
   if (type == "message" && item.required_text("role") == "assistant") {
     auto& content = open_assistant_message(messages)["content"].get_ref<std::string&>();
     content += (content.empty() ? "" : "\n") + read_text_parts(item, "content");
   } else if (type == "message") {
-    messages.push_back({{"role", item.required_text("role")}, {"content", read_text_parts(item, "content")}});
+    messages.push_back({{"role", item.required_text("role")}, {"content", read_content(item, model, request)}});
   } else if (type == "reasoning") {
     const std::string text = read_text_parts(item, item.find("content") != nullptr ? "content" : "summary");
     if (!text.empty()) open_assistant_message(messages)["reasoning_content"] = text;
@@ -186,7 +187,7 @@ Request read_responses_request(const Fields& body, const ServedModel& model) {
   if (body.has_text("input")) {
     messages.push_back({{"role", "user"}, {"content", body.required_text("input")}});
   } else {
-    for (const Fields& item : body.objects("input")) add_input_item(item, messages);
+    for (const Fields& item : body.objects("input")) add_input_item(item, model, request, messages);
   }
   request.chat = make_chat(messages, std::move(tools), body, model);
   return request;

@@ -76,20 +76,24 @@ function stop(target) {
   running.get(target.id)?.controller.abort();
 }
 
-/** @param {string} text */
-function send(text) {
+/**
+ * @param {string} text
+ * @param {string[]} images
+ */
+function send(text, images = []) {
   const isNew = !chat.title;
-  chat.title ||= titleFrom(text);
+  chat.title ||= titleFrom(text) || "Image";
   if (isNew) open(chat);
-  ask(lastFork(chat), text);
+  ask(lastFork(chat), text, images);
 }
 
 /**
  * @param {Fork} fork
  * @param {string} text
+ * @param {string[]} images
  */
-function ask(fork, text) {
-  regenerate(addVersion(fork, "user", text).next);
+function ask(fork, text, images) {
+  regenerate(addVersion(fork, "user", text, images).next);
 }
 
 /**

@@ -17,6 +17,7 @@
  * @property {"user" | "assistant"} role
  * @property {string} content
  * @property {Fork} next
+ * @property {string[]} [images] Data URLs.
  * @property {string} [reasoning]
  * @property {number} [reasoningSeconds]
  * @property {string} [model]
@@ -61,10 +62,12 @@ export const lastFork = (chat) => shownTurns(chat).at(-1)?.message.next ?? chat.
  * @param {Fork} fork
  * @param {Message["role"]} role
  * @param {string} content
+ * @param {string[]} images
  */
-export function addVersion(fork, role, content) {
+export function addVersion(fork, role, content, images = []) {
   /** @type {Message} */
   const message = { role, content, next: { versions: [], chosen: 0 } };
+  if (images.length > 0) message.images = images;
   fork.versions = fork.versions.filter((old) => old.content || old.reasoning || old.next.versions.length > 0);
   fork.chosen = fork.versions.push(message) - 1;
   return message;
@@ -77,13 +80,19 @@ export function addVersion(fork, role, content) {
  * @param {string} system
  */
 export function apiMessages(chat, system) {
-  const messages = system.trim() ? [{ role: "system", content: system }] : [];
-  for (const { role, content } of shownTurns(chat).map((turn) => turn.message)) {
+  /** @type {{role: string, text: string, images: string[]}[]} */
+  const messages = system.trim() ? [{ role: "system", text: system, images: [] }] : [];
+  for (const { role, content, images = [] } of shownTurns(chat).map((turn) => turn.message)) {
     const last = messages.at(-1);
-    if (last?.role === role) last.content += `\n\n${content}`;
-    else if (content) messages.push({ role, content });
+    if (last?.role === role) {
+      last.text += `\n\n${content}`;
+      last.images.push(...images);
+    } else if (content || images.length > 0) messages.push({ role, text: content, images: [...images] });
   }
-  return messages;
+  return messages.map(({ role, text, images }) => {
+    const parts = images.map((url) => ({ type: "image_url", image_url: { url } }));
+    return { role, content: parts.length > 0 ? [...parts, { type: "text", text }] : text };
+  });
 }
 
 /** @param {Chat} chat */

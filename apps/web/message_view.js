@@ -1,13 +1,14 @@
 // One message of the transcript.
 import { copyButton } from "./clipboard.js";
 import { element, icon, iconButton } from "./dom.js";
+import { thumbnails } from "./images.js";
 import { MarkdownView } from "./markdown.js";
 import { fitHeight, makeMessageField } from "./text_field.js";
 
 /** @import { Fork, Message, Speed, Turn } from "./chat.js" */
 /**
  * @typedef {object} MessageActions
- * @property {(fork: Fork, text: string) => void} ask
+ * @property {(fork: Fork, text: string, images: string[]) => void} ask
  * @property {(fork: Fork) => void} regenerate
  * @property {(fork: Fork, version: number) => void} choose
  * @property {() => void} focusComposer
@@ -66,7 +67,8 @@ export class QuestionView {
     const { fork, message } = this.turn;
     const buttons = [copyButton("Copy", message.content), iconButton("edit", "Edit", () => this.edit())];
     this.root.replaceChildren(
-      element("div", { className: "bubble plain", dir: "auto" }, message.content),
+      thumbnails(message.images ?? []),
+      element("div", { className: "bubble plain", dir: "auto", hidden: !message.content }, message.content),
       element("div", { className: "tools" }, ...buttons, ...versionPicker(fork, this.actions)),
     );
   }
@@ -85,12 +87,14 @@ export class QuestionView {
       cancel,
       element("button", { className: "primary" }, "Send"),
     );
-    const form = element("form", { className: "editor" }, field, buttons);
+    const images = [...(message.images ?? [])];
+    const pictures = thumbnails(images, () => field.focus());
+    const form = element("form", { className: "editor" }, pictures, field, buttons);
     form.onsubmit = (event) => {
       event.preventDefault();
-      if (!field.value.trim()) return;
+      if (!field.value.trim() && images.length === 0) return;
       close();
-      this.actions.ask(fork, field.value.trimEnd());
+      this.actions.ask(fork, field.value.trimEnd(), images);
     };
     form.onkeydown = (event) => {
       if (event.key !== "Escape" || event.isComposing) return;

@@ -94,6 +94,7 @@ Model::Model(const std::string& name, const std::string& options, const Progress
   asked.quantize = text("quantize");
   asked.chat_template = text("chat_template");
   asked.draft_model = text("draft_model");
+  asked.mmproj = text("mmproj");
   asked.speculation = static_cast<tovrin_speculation>(count("speculation"));
   asked.user = this;
   asked.note = [](void* self, const char* message) { static_cast<Model*>(self)->keep_note(message); };

@@ -88,6 +88,8 @@ typedef struct tovrin_model_options {
   tovrin_progress_callback progress;
   void (*note)(void* user, const char* message);
   void* user;
+
+  const char* mmproj;  // the image encoder, if it is not beside the model; "" for none
 } tovrin_model_options;
 
 // Its strings last as long as the handle.
@@ -140,6 +142,17 @@ TOVRIN_API tovrin_status tovrin_chat(tovrin_model* model, const tovrin_message* 
                                      const char* request, tovrin_reply** reply);
 TOVRIN_API tovrin_status tovrin_complete(tovrin_model* model, const char* prompt, const char* request,
                                          tovrin_reply** reply);
+
+// A JPEG, PNG or WebP file. It never grows either.
+typedef struct tovrin_image {
+  const void* file;
+  size_t bytes;
+} tovrin_image;
+
+// As tovrin_chat(), with images before the text of the last of `messages`. A request's own may have data URLs.
+TOVRIN_API tovrin_status tovrin_chat_with_images(tovrin_model* model, const tovrin_message* messages, size_t count,
+                                                 const tovrin_image* images, size_t image_count, const char* request,
+                                                 tovrin_reply** reply);
 
 // Later versions may add kinds, which a reader should pass over.
 typedef enum tovrin_event_kind {

@@ -1,6 +1,7 @@
 #include <deque>
 
 #include "api/boundary.h"
+#include "serving/content.h"
 #include "serving/reply_stream.h"
 
 struct tovrin_reply {
@@ -19,9 +20,10 @@ Json request_at(const char* text) {
   return request;
 }
 
-tovrin_reply* start_reply(const tovrin_model* model, const Json& body, decltype(&read_chat_request) read) {
+tovrin_reply* start_reply(const tovrin_model* model, const Json& body, decltype(&read_chat_request) read, const Images& images = {}) {
   const std::shared_ptr<const ServedModel>& served = required(model, "model").served;
-  const Request request = read(Fields(body, ""), *served);
+  Request request = read(Fields(body, ""), *served);
+  request.images.insert(request.images.end(), images.begin(), images.end());
   if (request.settings.alternatives) fail("replies have no log-probabilities here. tovrin_logits() gives the logits");
   return new tovrin_reply{served, ReplyStream(request, *served)};
 }
@@ -75,6 +77,12 @@ tovrin_event next_event(tovrin_reply& reply, int milliseconds) {
 
 tovrin_status tovrin_chat(tovrin_model* model, const tovrin_message* messages, size_t count, const char* request,
                           tovrin_reply** reply) {
+  return tovrin_chat_with_images(model, messages, count, nullptr, 0, request, reply);
+}
+
+tovrin_status tovrin_chat_with_images(tovrin_model* model, const tovrin_message* messages, size_t count,
+                                      const tovrin_image* images, size_t image_count, const char* request,
+                                      tovrin_reply** reply) {
   using namespace tovrin::api;
   return guarded([&] {
     required(reply, "reply") = nullptr;
@@ -84,7 +92,15 @@ tovrin_status tovrin_chat(tovrin_model* model, const tovrin_message* messages, s
     for (const tovrin_message& message : items_at(messages, count, "messages")) {
       all.push_back({{"role", text_at(message.role, "role")}, {"content", text_at(message.content, "content")}});
     }
-    *reply = start_reply(model, body, tovrin::read_chat_request);
+    if (image_count > 0 && count == 0) tovrin::fail("images need a message to go with");
+    tovrin::Request shown;
+    std::string marks;
+    for (const tovrin_image& image : items_at(images, image_count, "images")) {
+      const std::span file = items_at(static_cast<const char*>(image.file), image.bytes, "file");
+      marks += tovrin::add_image({file.begin(), file.end()}, *required(model, "model").served, shown);
+    }
+    if (!marks.empty()) all.back()["content"].get_ref<std::string&>().insert(0, marks);
+    *reply = start_reply(model, body, tovrin::read_chat_request, shown.images);
   });
 }
 

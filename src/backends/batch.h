@@ -15,6 +15,9 @@ struct Batch {
     Token token = 0;
     size_t position = 0;
     const Sequence* sequence = nullptr;
+    size_t sees_ahead = 0;  // later positions of this step: the rest of its image
+
+    size_t last_visible() const { return position + sees_ahead; }
   };
 
   std::vector<Row> rows;
@@ -25,8 +28,7 @@ struct Batch {
   const Row& row(RowSet set, size_t nth) const { return rows[index(set, nth)]; }
 };
 
-// The first key that a query at `position` sees. The last is its own.
-constexpr size_t first_visible(size_t position, size_t window) {
+// The first key that a query at `position` sees.constexpr size_t first_visible(size_t position, size_t window) {
   return window > 0 && position >= window ? position + 1 - window : 0;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -67,6 +68,7 @@ struct Plan {
   std::shared_ptr<Plan> relay;
   bool relay_reads_prompts = false;  // rather than writes replies
 
+  uint64_t spare_bytes() const { return device.memory_bytes - std::min(device.memory_bytes, memory.total_bytes()); }
   bool fits() const {
     return memory.total_bytes() <= device.memory_bytes &&
            (!device.gpu || memory.largest_buffer_bytes <= device.gpu->buffer_bytes) && (!host || host->fits());

@@ -21,10 +21,13 @@ std::string first_variable(std::initializer_list<const char*> names) {
   return "";
 }
 
+std::string with_home_folder(const std::string& path) {
+  return path == "~" || path.starts_with("~/") ? os::home_folder().string() + path.substr(1) : path;
+}
+
 std::filesystem::path path_variable(std::initializer_list<const char*> names, const std::filesystem::path& fallback) {
   const std::string value = first_variable(names);
-  if (value == "~" || value.starts_with("~/")) return os::home_folder().string() + value.substr(1);
-  return value.empty() ? fallback : std::filesystem::path(value);
+  return value.empty() ? fallback : std::filesystem::path(with_home_folder(value));
 }
 
 std::filesystem::path inside(const std::filesystem::path& folder, std::string_view name) {

@@ -11,8 +11,10 @@ namespace tovrin {
 // The value of the first of `names` that is set, or nothing.
 std::string first_variable(std::initializer_list<const char*> names);
 
-// The same as a path. A leading "~" is the home folder, since a shell leaves a quoted one alone and so do service
-// files.
+// In place of a leading "~", which a shell leaves alone in quotes, as do service files.
+std::string with_home_folder(const std::string& path);
+
+// The first of `names` as a path, with the home folder.
 std::filesystem::path path_variable(std::initializer_list<const char*> names, const std::filesystem::path& fallback);
 
 // Empty if `folder` is.

@@ -27,11 +27,11 @@ class Conversation {
   Conversation(const TextAssets& assets, ChatRequest opening);
 
   // The prompt for `question` alone, whatever has been said.
-  Prompt single_prompt(std::string question) const;
+  Prompt single_prompt(std::string question, const Images& images = {}) const;
   PromptText single_text(std::string question) const;
 
-  // Starts a turn, in place of the last one if that was never answered.
-  void ask(std::string question);
+  // Starts a turn, in place of the last one if that was never answered. Images come before their question.
+  void ask(std::string question, Images images = {});
   void answer(std::string reply);
 
   // Takes back the last answer, so that its question is open again. False if nothing has been asked.
@@ -40,6 +40,7 @@ class Conversation {
   // Questions count back from the last, which is 1.
   size_t questions() const { return turns_.size(); }
   const std::string& question(size_t back) const { return turns_.at(turns_.size() - back).question; }
+  const Images& images(size_t back) const { return turns_.at(turns_.size() - back).images; }
 
   // Forgets that question and everything after it.
   void retract_question(size_t back);
@@ -52,11 +53,12 @@ class Conversation {
  private:
   struct Turn {
     std::string question;
+    Images images;
     std::optional<std::string> answer;
   };
 
   ChatRequest request_for(std::span<const Turn> turns) const;
-  std::vector<Token> encode(std::span<const Turn> turns) const;
+  Prompt encode(std::span<const Turn> turns) const;
 
   std::shared_ptr<const Tokenizer> tokenizer_;
   ChatTemplate template_;

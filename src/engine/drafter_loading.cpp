@@ -13,17 +13,13 @@ constexpr size_t kMostDrafts = 2;  // at a time. With more replies in a step, th
 constexpr size_t kMostDraftRows = 256;
 constexpr size_t kBlockContext = 2048;
 
-uint64_t spare_bytes(const Plan& plan) {
-  return plan.device.memory_bytes - std::min(plan.device.memory_bytes, plan.memory.total_bytes());
-}
-
 // A model that is split has filled its GPU, so its drafter goes to the CPU.
 PlannedModel plan_beside(const Checkpoint& checkpoint, const Plan& target, ModelOptions options, size_t context) {
   const Plan& neighbour = target.host ? *target.host : target;
   if (!options.device.starts_with(neighbour.device.backend)) options.device = neighbour.device.backend;
   options.gpu_layers.reset();
   options.threads = target.device.gpu ? options.threads : target.device.threads;
-  options.memory_bytes = spare_bytes(neighbour);
+  options.memory_bytes = neighbour.spare_bytes();
   options.context = context;
   options.batch = std::min(target.limits.batch, kMostDraftRows);
   options.outputs = Drafter::kMostGuesses;
@@ -68,7 +64,7 @@ std::shared_ptr<Drafter> load_prediction_block(const Checkpoint& checkpoint, con
     quantize_matrices(block, WeightFormat::Q8_0);  // A guess need not be exact.
     PlannedModel planned = plan_beside(block, target.plan(), options, kBlockContext);
     const Plan& plan = planned.plan;
-    if (target.plan().pack || !plan.fits() || plan.host || plan.pack || plan.memory.total_bytes() > spare_bytes(plan)) {
+    if (target.plan().pack || !plan.fits() || plan.host || plan.pack || plan.memory.total_bytes() > plan.spare_bytes()) {
       fail("too little memory is free for its {}", format_bytes(plan.memory.total_bytes()));
     }
     return std::make_shared<Drafter>(std::make_shared<Model>(std::move(planned), progress), target, options.notify);

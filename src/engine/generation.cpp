@@ -25,6 +25,13 @@ size_t token_budget(const Prompt& prompt, size_t max_tokens, size_t context) {
   return std::min(max_tokens, context - prompt.tokens.size() + 1);
 }
 
+// Penalties and guesses know nothing of images.
+std::vector<Token> text_of(const Prompt& prompt) {
+  std::vector<Token> text = prompt.tokens;
+  if (!prompt.images.empty()) std::erase_if(text, is_image);
+  return text;
+}
+
 ScoredToken score(std::span<const float> logits, Token token, size_t alternatives) {
   const float best = std::ranges::max(logits);
   double sum = 0;
@@ -90,9 +97,13 @@ std::string_view finish_reason_name(FinishReason reason) {
 
 Generation::Generation(const TextAssets& assets, const Prompt& prompt, const GenerationSettings& settings,
                        size_t vocabulary_size, size_t context)
+    : Generation(assets, prompt, settings, vocabulary_size, context, text_of(prompt)) {}
+
+Generation::Generation(const TextAssets& assets, const Prompt& prompt, const GenerationSettings& settings,
+                       size_t vocabulary_size, size_t context, std::span<const Token> text)
     : stop_tokens_(assets.stop_tokens),
       budget_(token_budget(prompt, settings.max_tokens, context)),
-      sampler_(settings.sampler, vocabulary_size, prompt.tokens),
+      sampler_(settings.sampler, vocabulary_size, text),
       decoder_(*assets.tokenizer, !prompt.continues_text),
       stop_strings_(settings.stop_strings),
       vocabulary_size_(vocabulary_size),
@@ -101,8 +112,8 @@ Generation::Generation(const TextAssets& assets, const Prompt& prompt, const Gen
       fed_(1) {
   if (alternatives_ > kMaxAlternatives)
     fail("a token can have {} alternatives at most, not {}", kMaxAlternatives, *alternatives_);
-  if (settings.speculate) speculator_.emplace(prompt.tokens);
-  if (settings.speculate && settings.drafter) draft_ = std::make_unique<Draft>(settings.drafter, prompt.tokens.size());
+  if (settings.speculate) speculator_.emplace(text);
+  if (settings.speculate && settings.drafter) draft_ = std::make_unique<Draft>(settings.drafter, text.size());
   if (settings.grammar) constraint_ = std::make_unique<Constraint>(settings.grammar);
   if (settings.stop_loops) loop_detector_.emplace();
 }

@@ -27,6 +27,7 @@ struct Prompt {
   size_t shared_tokens = 0;     // how many of them later prompts should start with too; the session can return there
   bool continues_text = false;  // the reply goes on from the prompt's last word, so a space at its start is kept
   size_t tokens_before_question = 0;  // what stays if the last message is edited; the session can return there too
+  Images images;  // whose tokens are among them, in order
 };
 
 // Refuses a prompt that is empty or longer than the context.
@@ -98,6 +99,9 @@ class Generation {
   size_t generated_tokens() const { return generated_tokens_; }  // the end token included
 
  private:
+  Generation(const TextAssets& assets, const Prompt& prompt, const GenerationSettings& settings, size_t vocabulary_size,
+             size_t context, std::span<const Token> text);
+
   std::span<const Token> stop_tokens_;
   size_t budget_;
   Sampler sampler_;

@@ -8,6 +8,7 @@
 #include "backends/relay_executor.h"
 #include "backends/split_executor.h"
 #include "base/error.h"
+#include "engine/image_encoding.h"
 #include "engine/profile.h"
 #include "engine/session.h"
 #include "engine/tripwire.h"
@@ -103,7 +104,7 @@ void Model::check(std::span<const Chunk> chunks) const {
     TOVRIN_ASSERT(std::ranges::count(chunks, chunk.session, &Chunk::session) == 1);
     chunk.session->check_room(chunk.tokens.size());
     for (const Token token : chunk.tokens) {
-      if (token < 0 || static_cast<size_t>(token) >= vocabulary_size()) {
+      if (is_image(token) ? !images()->find(token) : static_cast<size_t>(token) >= vocabulary_size()) {
         fail("token {} is outside the model's vocabulary of {}", token, vocabulary_size());
       }
     }
@@ -114,6 +115,47 @@ void Model::check(std::span<const Chunk> chunks) const {
     fail("a step of {} tokens and {} outputs is more than the {} and {} that the model was loaded for", tokens, outputs,
          plan().limits.batch, plan().limits.outputs);
   }
+}
+
+void Model::encode(Image& image, const Progress& progress) {
+  if (!image.rows.empty()) return;
+  if (image.length > plan().limits.batch) {
+    fail("an image needs a step of {} tokens, and this device has room for {}. Use a smaller -c, or --device cpu",
+         image.length, plan().limits.batch);
+  }
+  const Checkpoint& checkpoint = *images()->encoder();
+  if (!encoder_) encoder_ = load_image_encoder(checkpoint, plan(), planned_.given_options, progress);
+  image.rows = encode_image(encoder_, checkpoint.settings.vision, image.file, progress);
+  std::string().swap(image.file);
+}
+
+// A chunk may start inside an image, since the state of its earlier rows was made from all of it.
+void Model::take_images(const Chunk& chunk, const Progress& progress) {
+  for (auto first = chunk.tokens.begin(), end = first; first != chunk.tokens.end(); first = end) {
+    const auto differs = [token = *first](Token other) { return other != token; };
+    end = std::find_if(first, chunk.tokens.end(), differs);
+    if (!is_image(*first)) continue;
+    const std::span<const Token> held = chunk.session->tokens();
+    const auto earlier = first == chunk.tokens.begin() ? std::find_if(held.rbegin(), held.rend(), differs) - held.rbegin() : 0;
+    const std::shared_ptr<Image> image = images()->find(*first);
+    encode(*image, progress);
+    if (std::cmp_not_equal(earlier + (end - first), image->length)) {
+      fail("an image has {} tokens, which must end in one step", image->length);
+    }
+    if (std::ranges::count(chunk.session->images_, image) == 0) chunk.session->images_.push_back(image);
+  }
+}
+
+void Model::write_images() {
+  if (std::ranges::none_of(batch_.rows, is_image, &Batch::Row::token)) return;
+  const size_t width = graph().values[graph().image_rows.value()].width;
+  image_rows_.resize(batch_.rows.size() * width);
+  for (size_t i = 0; i < batch_.rows.size(); ++i) {
+    if (!is_image(batch_.rows[i].token)) continue;
+    const std::shared_ptr<Image> image = images()->find(batch_.rows[i].token);
+    std::copy_n(&image->rows[(image->length - 1 - batch_.rows[i].sees_ahead) * width], width, &image_rows_[i * width]);
+  }
+  executor_->write(*graph().image_rows, image_rows_);
 }
 
 void Model::run_ops(std::span<const Op> ops) {
@@ -131,6 +173,11 @@ void Model::add_rows(std::span<const Token> repeated, const Chunk& chunk) {
     const Token token = i < repeated.size() ? repeated[i] : chunk.tokens[i - repeated.size()];
     batch_.rows.push_back({token, sequence.length() + i, &sequence});
   }
+  const std::span<Batch::Row> rows = std::span(batch_.rows).last(count);
+  for (size_t i = count; i-- > 1;) {
+    if (graph().is_encoder || (is_image(rows[i].token) && rows[i].token == rows[i - 1].token))
+      rows[i - 1].sees_ahead = rows[i].sees_ahead + 1;
+  }
   if (!graph().input) return;
   if (chunk.inputs.size() != batch_.rows.size() * graph().values[*graph().input].width) {
     fail("the model needs an input row for each token of a step");
@@ -140,10 +187,11 @@ void Model::add_rows(std::span<const Token> repeated, const Chunk& chunk) {
 
 void Model::run(std::span<const Chunk> chunks, const Progress& progress) {
   lookups_->write_rows(batch_, *executor_);
+  write_images();
   const std::vector<Op>& ops = graph().ops;
   for (auto first = ops.begin(), last = ops.end(); first != ops.end(); first = last) {
     if (progress) {
-      progress("reading the prompt", static_cast<uint64_t>(first - ops.begin()), ops.size());
+      progress(graph().is_encoder ? "looking at the image" : "reading the prompt", static_cast<uint64_t>(first - ops.begin()), ops.size());
       last = std::find_if(first, ops.end(), [&](const Op& op) { return op.layer != first->layer; });
     }
     run_ops({first, last});
@@ -161,7 +209,7 @@ size_t Model::catch_up(Session& session, size_t spare_rows, const Progress& prog
   for (;;) {
     const std::span<const Token> rest = session.tokens().subspan(session.sequence_.length());
     if (rest.size() <= std::min(spare_rows, kMostRepeatedRows)) return rest.size();
-    const Chunk chunk{&session, rest.first(std::min(rest.size(), plan().limits.batch))};
+    const Chunk chunk{&session, rest.first(without_cutting_an_image(rest, plan().limits.batch))};
     batch_.rows.clear();
     batch_.outputs.clear();
     add_rows({}, chunk);
@@ -191,7 +239,10 @@ std::span<const float> Model::try_step(std::span<const Chunk> chunks, const Prog
 
 std::span<const float> Model::step(std::span<const Chunk> chunks, const Progress& progress) {
   check(chunks);
-  for (const Chunk& chunk : chunks) chunk.session->tentative_.clear();
+  for (const Chunk& chunk : chunks) {
+    chunk.session->tentative_.clear();
+    take_images(chunk, progress);
+  }
   for (;;) {
     load(progress);
     try {

@@ -44,6 +44,11 @@ class Model {
   // is told between layers. If a GPU fails, the step carries on with other kernels or on the CPU, and says so.
   std::span<const float> step(std::span<const Chunk> chunks, const Progress& progress = {});
 
+  const std::shared_ptr<ImageStore>& images() const { return planned_.images; }
+
+  // A step does this for the images that it meets. The first loads the encoder. `progress` may run steps meanwhile.
+  void encode(Image& image, const Progress& progress = {});
+
   // The rows that the last step's logits were made from, after the last norm. Those logits are then no longer valid.
   std::span<const float> hidden();
   size_t hidden_width() const { return graph().values[graph().hidden].width; }
@@ -66,6 +71,8 @@ class Model {
 
   std::optional<size_t> unwindowed_pool() const;
   void check(std::span<const Chunk> chunks) const;
+  void take_images(const Chunk& chunk, const Progress& progress);
+  void write_images();
   void load(const Progress& progress);
   void give_way(std::string_view failure, std::span<const size_t> kernels);
   std::span<const float> try_step(std::span<const Chunk> chunks, const Progress& progress);
@@ -81,6 +88,8 @@ class Model {
   std::optional<PagePool> slots_;
   Batch batch_;
   std::optional<LookupReader> lookups_;
+  std::shared_ptr<Model> encoder_;
+  std::vector<float> image_rows_;
   std::vector<float> hidden_;  // empty until it is asked for
   std::vector<float> hidden_gains_;
   StepCosts step_costs_{!planned_.graph.recurrent_states.empty()};

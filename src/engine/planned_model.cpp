@@ -3,6 +3,7 @@
 #include "backends/relay_executor.h"
 #include "base/cores.h"
 #include "base/string_utils.h"
+#include "engine/image_encoding.h"
 #include "formats/reader_support.h"
 #include "models/models.h"
 #include "plan/race.h"
@@ -104,6 +105,15 @@ void PlannedModel::start(const Checkpoint& checkpoint, const ModelOptions& optio
              .may_cut_steps = options.may_cut_steps};
   if (backend->profile().gpu) host = open_backend({"cpu", options.cpu_isa, options.threads, &graph, notify});
   if (options.gpu_layers == 0) leave_gpu();
+  images = std::make_shared<ImageStore>(checkpoint);
+  given_options = options;
+  if (const Checkpoint* encoder = images->encoder()) {
+    request.kept_bytes = image_encoder_bytes(*encoder);
+    request.limits.batch = std::max(options.batch, encoder->settings.vision.tokens() + options.sequences - 1);
+  }
+  replan();
+  if (plan.fits() || request.limits.batch == options.batch) return;
+  request.limits.batch = options.batch;  // Text alone may still fit.
   replan();
 }
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "engine/image_store.h"
 #include "formats/checkpoint.h"
 #include "plan/planner.h"
 
@@ -48,6 +49,8 @@ struct PlannedModel {
   PlanRequest request;
   Notify notify;
   bool takes_the_faster = false;  // of the GPU and the CPU
+  std::shared_ptr<ImageStore> images;
+  ModelOptions given_options;
 
  private:
   void start(const Checkpoint& checkpoint, const ModelOptions& options);

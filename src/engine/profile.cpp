@@ -21,6 +21,9 @@ class WorkCounter {
   OpCost operator()(const ops::SelectRows& /*op*/) const { return {}; }
   OpCost operator()(const ops::Softcap& /*op*/) const { return {}; }
   OpCost operator()(const ops::Mix& /*op*/) const { return {}; }
+  OpCost operator()(const ops::LayerNorm& /*op*/) const { return {}; }
+  OpCost operator()(const ops::Activate& /*op*/) const { return {}; }
+  OpCost operator()(const ops::Pool& /*op*/) const { return {}; }
   OpCost operator()(const ops::Route& /*op*/) const { return {}; }
 
   OpCost operator()(const ops::Linear& op) const {
@@ -35,7 +38,7 @@ class WorkCounter {
     for (size_t r = 0; r < rows_; ++r) {
       const Batch::Row& row = batch_.row(set, r);
       const bool is_first = r == 0 || batch_.row(set, r - 1).sequence != row.sequence;
-      const size_t keys = row.position + 1 - first_visible(row.position, graph_.windows[graph_.states[op.state].pool]);
+      const size_t keys = row.last_visible() + 1 - first_visible(row.position, graph_.windows[graph_.states[op.state].pool]);
       cost.bytes += (is_first ? keys : 1) * position_bytes(op.state);
       cost.operations += 4 * keys * graph_.values[op.q].width;
     }

@@ -39,7 +39,8 @@ PlannedModel plan_for_many(const Checkpoint& checkpoint, ModelOptions options) {
   const Plan least = planned.plan;
   if (!least.fits() || least.pack || least.host) return planned;
 
-  const uint64_t most_bytes = (least.device.memory_bytes + least.memory.total_bytes()) / 2;
+  const uint64_t spare_bytes = least.spare_bytes() - std::min(least.spare_bytes(), planned.request.kept_bytes);
+  const uint64_t most_bytes = least.memory.total_bytes() + spare_bytes / 2;
   const Backend& backend = *planned.backend;
   const auto has_room_for = [&](size_t contexts) {
     StepLimits more = least.limits;
@@ -69,6 +70,19 @@ struct Scheduler::Task {
   }
   size_t length() const { return std::max(prompt.tokens.size(), session != nullptr ? session->tokens().size() : 0); }
 
+  std::shared_ptr<Image> unencoded_image() const {
+    const auto image = std::ranges::find_if(prompt.images, [](const auto& each) { return each->rows.empty(); });
+    return image == prompt.images.end() ? nullptr : *image;
+  }
+
+  // How much of the prompt to read next: up to `rows`, or up to `most_rows` to finish an image.
+  size_t readable_tokens(size_t rows, size_t most_rows) const {
+    std::span<const Token> unread = std::span(prompt.tokens).last(unread_tokens());
+    if (const auto image = unencoded_image()) unread = {unread.begin(), std::ranges::find(unread, image->token)};
+    while (rows > 0 && rows < most_rows && !unread.empty() && without_cutting_an_image(unread, rows) == 0) ++rows;
+    return without_cutting_an_image(unread, rows);
+  }
+
   bool is_cancelled() const {
     const std::shared_ptr<Job> reader = job.lock();
     return !reader || reader->is_cancelled();
@@ -96,7 +110,7 @@ Scheduler::~Scheduler() {
 std::shared_ptr<Job> Scheduler::submit(Prompt prompt, const GenerationSettings& settings) {
   const Generation checks_the_settings(*assets_, prompt, settings, vocabulary_size_, limits_.context);
   for (const Token token : prompt.tokens) {
-    if (token < 0 || static_cast<size_t>(token) >= vocabulary_size_) {
+    if (is_image(token) ? prompt.images.empty() : static_cast<size_t>(token) >= vocabulary_size_) {
       fail("token {} is outside the model's vocabulary of {}", token, vocabulary_size_);
     }
   }
@@ -142,15 +156,47 @@ Scheduler::Statistics Scheduler::statistics() const {
 }
 
 void Scheduler::work() {
-  for (bool is_last = false; !is_last;) {
-    is_last = take_arrivals();
-    drop_cancelled();
-    admit();
-    do {
-      fill_step();
-    } while (!make_room());
+  while (!take_turn()) encode_next_image();
+}
+
+// Returns whether it was the last.
+bool Scheduler::take_turn() {
+  const bool is_last = take_arrivals();
+  drop_cancelled();
+  admit();
+  do {
+    fill_step();
+  } while (!make_room());
+  publish_statistics();
+  if (!chunks_.empty()) run_step();
+  return is_last;
+}
+
+void Scheduler::encode_next_image() {
+  const auto oldest = std::ranges::find_if(running_, [](const auto& task) { return task->unencoded_image() != nullptr; });
+  if (oldest == running_.end()) return;
+  const std::shared_ptr<Image> image = (*oldest)->unencoded_image();
+  const auto needs_it = [&](const std::unique_ptr<Task>& task) {
+    return !task->is_cancelled() && std::ranges::count(task->prompt.images, image) > 0;
+  };
+  double last_turn_at = now_in_seconds();
+  try {
+    model_->encode(*image, [&](std::string_view, uint64_t, uint64_t) {
+      if (is_closing_ || std::ranges::none_of(running_, needs_it)) throw Cancelled();
+      if (now_in_seconds() < last_turn_at + kPromptSeconds) return;
+      take_turn();
+      last_turn_at = now_in_seconds();
+    });
+  } catch (const Cancelled&) {
+    return;
+  } catch (...) {
+    std::erase_if(running_, [&](const std::unique_ptr<Task>& task) {
+      if (!needs_it(task)) return false;
+      if (const std::shared_ptr<Job> job = task->job.lock()) job->fail(std::current_exception());
+      sessions_.give_back(*task->session);
+      return true;
+    });
     publish_statistics();
-    if (!chunks_.empty()) run_step();
   }
 }
 
@@ -249,19 +295,21 @@ void Scheduler::fill_step() {
     stepping_.push_back(task.get());
   }
 
-  size_t rows = limits_.batch - load.rows;
+  size_t most_rows = limits_.batch - load.rows;
+  size_t rows = most_rows;
   if (replies > 0) {
     const double affordable = seconds_a_prompt_token_ > 0 ? kPromptSeconds / seconds_a_prompt_token_ : 0;
     rows = std::min(rows, std::max(static_cast<size_t>(std::min<double>(affordable, kMaxBatch)), kLeastPromptRows));
   }
   for (const std::unique_ptr<Task>& task : running_) {
     const size_t unread = task->unread_tokens();
-    const size_t count = std::min(unread, rows);
+    const size_t count = task->readable_tokens(rows, most_rows);
     if (count == 0) continue;
     chunks_.push_back(
         {task->session, std::span(task->prompt.tokens).last(unread).first(count), count == unread ? 1U : 0U});
     stepping_.push_back(task.get());
-    rows -= count;
+    rows -= std::min(rows, count);
+    most_rows -= count;
   }
 }
 

@@ -25,7 +25,8 @@ PlannedModel plan_for_many(const Checkpoint& checkpoint, ModelOptions options);
 
 // Runs many replies on one model, on a thread of its own. Each step takes a token of every reply and a piece of the
 // oldest prompts. Requests start from whatever state has their prefix. Those that find no state free wait, and if the
-// running ones outgrow it, the newest gives way and is computed again later.
+// running ones outgrow it, the newest gives way and is computed again later. Steps go on between the layers of an image's
+// encoding.
 class Scheduler {
  public:
   struct Statistics {
@@ -63,6 +64,8 @@ class Scheduler {
   struct Task;
 
   void work();
+  bool take_turn();
+  void encode_next_image();
   void publish_statistics();
   bool take_arrivals();
   void drop_cancelled();

@@ -31,7 +31,8 @@ std::span<const float> Session::feed(std::span<const Token> tokens, const Progre
   check_room(tokens.size());
   std::span<const float> logits;
   for (size_t done = 0; done < tokens.size();) {
-    const size_t count = std::min(model_->plan().limits.batch, tokens.size() - done);
+    // An image that fits no step is refused by it.
+    const size_t count = std::max<size_t>(without_cutting_an_image(tokens.subspan(done), model_->plan().limits.batch), 1);
     const Chunk chunk{this, tokens.subspan(done, count), done + count == tokens.size() ? 1U : 0U};
     const auto report = [&](std::string_view what, uint64_t ops_done, uint64_t ops) {
       progress(what, done + count * ops_done / std::max<uint64_t>(ops, 1), tokens.size());
@@ -56,7 +57,12 @@ size_t Session::rewind(size_t position) {
   sequence_.rewind(position);
   tokens_.resize(keeps_state ? position : sequence_.length());
   tentative_.clear();
+  release_images();
   return tokens_.size();
+}
+
+void Session::release_images() {
+  std::erase_if(images_, [&](const auto& image) { return std::ranges::find(tokens_, image->token) == tokens_.end(); });
 }
 
 size_t Session::usable_prefix(std::span<const Token> prompt) const {
@@ -78,6 +84,8 @@ void Session::fork_from(const Session& source, size_t length) {
   sequence_.fork_from(source.sequence_, length);
   tokens_.assign(source.tokens_.begin(), source.tokens_.begin() + static_cast<ptrdiff_t>(length));
   tentative_.clear();
+  images_ = source.images_;
+  release_images();
   failures_seen_ = source.failures_seen_;
 }
 

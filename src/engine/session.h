@@ -54,12 +54,14 @@ class Session {
   friend class Model;
 
   void check_room(size_t count) const;
+  void release_images();
   size_t usable_prefix(std::span<const Token> prompt) const;
 
   std::shared_ptr<Model> model_;
   Sequence sequence_;
   std::vector<Token> tokens_;  // may run ahead of `sequence_`: see Model::catch_up
   std::vector<Token> tentative_;
+  Images images_;  // among the tokens, which may have to be run again
   size_t failures_seen_ = model_->failures_;
 };
 

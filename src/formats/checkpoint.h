@@ -70,6 +70,10 @@ struct Checkpoint {
 
   // If there is a prediction block: its tensors as layer 0, given its settings. See prediction_block.h.
   std::function<TensorMap(const ModelSettings&)> read_prediction_block;
+
+  // add_image_encoder() sets one of these.
+  std::shared_ptr<const Checkpoint> image_encoder;
+  std::string blindness = "its image encoder was left out";
 };
 
 // `path` is whatever locate_model() takes. Reads no vocabulary, and no more than samples of the weights.

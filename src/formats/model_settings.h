@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -52,6 +53,22 @@ struct KeyHeads {
   bool operator==(const KeyHeads&) const = default;
 };
 
+// An image encoder's. An image is made square and cut into patches, and each square pool of those becomes a token.
+struct VisionSettings {
+  static constexpr size_t kMaxSide = 4096;
+
+  size_t image_side = 0;  // in pixels, as is the next
+  size_t patch_side = 0;
+  size_t pool_side = 0;     // in patches
+  size_t output_width = 0;  // the language model's
+  std::array<float, 3> mean{0.5F, 0.5F, 0.5F};
+  std::array<float, 3> deviation{0.5F, 0.5F, 0.5F};
+
+  size_t patches() const { return (image_side / patch_side) * (image_side / patch_side); }
+  size_t tokens() const { return patches() / (pool_side * pool_side); }
+  size_t patch_values() const { return 3 * patch_side * patch_side; }
+};
+
 // What a model file needs to know, in the same terms for every format. A reader fills in its format's defaults and
 // checks that sizes are positive and plausible. Tensor shapes are checked when the graph is recorded.
 struct ModelSettings {
@@ -81,6 +98,8 @@ struct ModelSettings {
   size_t borrowing_layers = 0;           // the last ones, which read the cache of the latest layer of their kind
   bool doubles_borrowers = false;        // their feed-forward parts are twice as wide
   size_t per_layer_width = 0;            // of the embedding that each layer has of its own; 0 if there are none
+
+  VisionSettings vision;
 
   KeyHeads key_heads(size_t layer) const {
     return window_heads && windows.at(layer) > 0 ? *window_heads : KeyHeads{kv_heads, head_dim};

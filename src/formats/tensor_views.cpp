@@ -71,6 +71,27 @@ Tensor stacked(std::string name, std::vector<Tensor> parts) {
   return tensor;
 }
 
+Tensor rows_joined(const Tensor& stored, size_t count) {
+  Tensor tensor{stored.name, stored.format, stored.rows / count, stored.columns * count};
+  tensor.read_rows = [stored, count](size_t first_row, size_t rows, std::byte* out) {
+    stored.read_rows(first_row * count, rows * count, out);
+  };
+  return tensor;
+}
+
+Tensor transposed(const Tensor& stored) {
+  const Tensor whole = format_info(stored.format).is_float() ? stored : converted(stored, WeightFormat::F32);
+  Tensor tensor{whole.name, whole.format, whole.columns, whole.rows};
+  tensor.read_rows = [whole, size = whole.row_bytes() / whole.columns](size_t first_row, size_t count, std::byte* out) {
+    std::vector<std::byte> all(whole.bytes());
+    whole.read_rows(0, whole.rows, all.data());
+    for (size_t row = first_row; row < first_row + count; ++row) {
+      for (size_t i = 0; i < whole.rows; ++i, out += size) std::memcpy(out, &all[(i * whole.columns + row) * size], size);
+    }
+  };
+  return tensor;
+}
+
 Tensor transformed(const Tensor& stored, std::function<float(float)> function) {
   Tensor tensor{stored.name, WeightFormat::F32, stored.rows, stored.columns};
   tensor.read_rows = [stored, function = std::move(function)](size_t first_row, size_t count, std::byte* out) {

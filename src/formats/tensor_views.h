@@ -25,6 +25,12 @@ Tensor column_range(const Tensor& stored, size_t first_column, size_t columns);
 // One below the other. The parts have the same shape and format.
 Tensor stacked(std::string name, std::vector<Tensor> parts);
 
+// Each `count` rows become one.
+Tensor rows_joined(const Tensor& stored, size_t count);
+
+// In F32 if it is in blocks. Any read goes through the whole of `stored`, so it suits only a small one.
+Tensor transposed(const Tensor& stored);
+
 // `function` of each weight, in F32.
 Tensor transformed(const Tensor& stored, std::function<float(float)> function);
 

@@ -109,6 +109,7 @@ ValueId GraphBuilder::embed(std::string_view table, size_t width, float scale) {
   const ValueId out = graph_.values.size();
   graph_.values.push_back({width, RowSet::kAll});
   record(ops::Embed{use_tensor(name, graph_.vocabulary_size, width, graph_.matrices), scale, out});
+  if (checkpoint_.image_encoder) graph_.image_rows = out;
   return out;
 }
 
@@ -145,6 +146,32 @@ ValueId GraphBuilder::borrowed_attention(ValueId q, const AttentionSpec& spec) {
   while (graph_.windows[graph_.states.at(state).pool] != spec.window) --state;
   TOVRIN_ASSERT(graph_.states[state].head_dim == spec.head_dim);
   return attend({.q = q, .state = state}, spec);
+}
+
+ValueId GraphBuilder::encoder_attention(ValueId q, ValueId k, ValueId v, const AttentionSpec& spec) {
+  if (!std::exchange(graph_.is_encoder, true)) return attention(q, k, v, spec);
+  return attend({.q = q, .k = k, .v = v, .k_norm = spec.k_norm}, spec);
+}
+
+ValueId GraphBuilder::layer_norm(const Operand& input, std::string_view name) {
+  const Operand::Addition& addition = input.addition.value();
+  TOVRIN_ASSERT(!input.norm && !addition.branch_norm && addition.scale == 1);
+  const size_t width = width_of(input.x);
+  const ValueId out = new_value(width, input.x);
+  record(ops::LayerNorm{input.x, addition.branch, addition.sum, norm(name, width), vector(name, "bias", width), out});
+  return out;
+}
+
+ValueId GraphBuilder::activate(ValueId in, Activation activation) {
+  const ValueId out = new_value(width_of(in), in);
+  record(ops::Activate{in, activation, out});
+  return out;
+}
+
+ValueId GraphBuilder::pool(ValueId in) {
+  graph_.values.push_back({width_of(in), RowSet::kOutputs});
+  record(ops::Pool{in, graph_.values.size() - 1});
+  return graph_.values.size() - 1;
 }
 
 ValueId GraphBuilder::attend(ops::RopeStore store, const AttentionSpec& spec) {

@@ -76,6 +76,10 @@ class GraphBuilder {
   ValueId gated_linear(const Operand& input, std::string_view gate, Output up, Activation activation);
   ValueId attention(ValueId q, ValueId k, ValueId v, const AttentionSpec& spec);
   ValueId borrowed_attention(ValueId q, const AttentionSpec& spec);  // over the latest state with the same window
+  ValueId encoder_attention(ValueId q, ValueId k, ValueId v, const AttentionSpec& spec);  // All layers use one state.
+  ValueId layer_norm(const Operand& input, std::string_view name);  // of an addition, with no norms of its own
+  ValueId activate(ValueId in, Activation activation);
+  ValueId pool(ValueId in);
   ValueId mix(ops::Mix op, size_t width);
   ValueId select_rows(ValueId in);
   ValueId softcap(ValueId in, float cap);
@@ -132,6 +136,7 @@ class Residual {
   // stream: only the first carries the addition.
   Operand normed(std::string_view norm);
   Operand read(std::optional<Norm> norm = {});
+  ValueId layer_normed(std::string_view norm) { return builder_.layer_norm(read(), norm); }
 
   // From here on, only the rows whose logits are wanted.
   void select_rows();

@@ -30,6 +30,9 @@ Ports ports_of(const ops::Linear& op) { return ports_of(op.input, op.projections
 Ports ports_of(const ops::GatedLinear& op) { return ports_of(op.input, {op.gate, op.up}, {op.out}); }
 Ports ports_of(const ops::SelectRows& op) { return {{op.in}, {op.out}}; }
 Ports ports_of(const ops::Softcap& op) { return {{op.in}, {op.out}}; }
+Ports ports_of(const ops::LayerNorm& op) { return {{op.x, op.branch}, {op.sum, op.out}}; }
+Ports ports_of(const ops::Activate& op) { return {{op.in}, {op.out}}; }
+Ports ports_of(const ops::Pool& op) { return {{op.in}, {op.out}}; }
 Ports ports_of(const ops::Route& op) { return {{op.scores}, {op.out}}; }
 Ports ports_of(const ops::DeltaNet& op) { return {{op.qkv, op.z, op.alpha, op.beta}, {op.out}}; }
 
@@ -67,7 +70,7 @@ Ports ports_of(const Op& op) {
 
 std::string_view name_of(OpKind kind) {
   constexpr std::array kNames{"embed",   "linear", "gated_linear", "rope_store", "attention", "select_rows",
-                              "softcap", "route",  "experts",      "delta_net",  "mix"};
+                              "softcap", "route",  "experts",      "delta_net",  "mix", "layer_norm", "activate", "pool"};
   static_assert(kNames.size() == std::variant_size_v<Op::Action>);
   return kNames[static_cast<size_t>(kind)];
 }

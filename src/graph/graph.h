@@ -79,6 +79,7 @@ enum class Activation { kSilu, kGeluTanh };
 
 namespace ops {
 
+// Leaves the rows of images as the caller wrote them.
 struct Embed {
   MatrixId table = 0;
   float scale = 1;
@@ -115,7 +116,7 @@ struct RopeStore {
   bool norms_values = false;  // as k_norm does, but with no gain
 };
 
-// Causal, within the state's window. Consecutive query heads share a key head.
+// Within the state's window, and as far ahead as each row of the batch sees. Consecutive query heads share a key head.
 struct Attention {
   ValueId q = 0;
   StateId state = 0;
@@ -202,6 +203,28 @@ struct Mix {
   ValueId out = 0;
 };
 
+// Writes sum = x + branch, and out = norm(sum - mean(sum)) + bias.
+struct LayerNorm {
+  ValueId x = 0;
+  ValueId branch = 0;
+  ValueId sum = 0;
+  Norm norm;
+  VectorId bias = 0;
+  ValueId out = 0;
+};
+
+struct Activate {
+  ValueId in = 0;
+  Activation activation = Activation::kSilu;
+  ValueId out = 0;
+};
+
+// With n output rows, the ith is the mean of the rows i, i + n, i + 2n and so on.
+struct Pool {
+  ValueId in = 0;
+  ValueId out = 0;
+};
+
 }  // namespace ops
 
 // In the order of Op::Action.
@@ -216,14 +239,17 @@ enum class OpKind {
   kRoute,
   kExperts,
   kDeltaNet,
-  kMix
+  kMix,
+  kLayerNorm,
+  kActivate,
+  kPool
 };
 
 std::string_view name_of(OpKind kind);
 
 struct Op {
   using Action = std::variant<ops::Embed, ops::Linear, ops::GatedLinear, ops::RopeStore, ops::Attention,
-                              ops::SelectRows, ops::Softcap, ops::Route, ops::Experts, ops::DeltaNet, ops::Mix>;
+                              ops::SelectRows, ops::Softcap, ops::Route, ops::Experts, ops::DeltaNet, ops::Mix, ops::LayerNorm, ops::Activate, ops::Pool>;
 
   Action action;
   std::optional<size_t> layer;
@@ -259,6 +285,8 @@ struct Graph {
   Norm hidden_norm;
   std::optional<ValueId> input;  // rows that the caller gives beside the tokens
   std::vector<Lookup> lookups;
+  std::optional<ValueId> image_rows;  // the embedding, if the caller may write images into it
+  bool is_encoder = false;            // its only step is a whole context, whose rows all see each other
 
   bool attends_with_outputs() const;  // whether some attention has only the output rows
 

@@ -35,6 +35,13 @@ class Adopter {
   void operator()(ops::Attention& op) { state_(op.state); }
   void operator()(ops::SelectRows& /*op*/) {}
   void operator()(ops::Softcap& /*op*/) {}
+  void operator()(ops::Activate& /*op*/) {}
+  void operator()(ops::Pool& /*op*/) {}
+
+  void operator()(ops::LayerNorm& op) {
+    vector_(op.norm.gain);
+    vector_(op.bias);
+  }
 
   void operator()(ops::Route& op) {
     if (op.scales) vector_(*op.scales);
@@ -100,7 +107,9 @@ Graph subgraph(const Graph& graph, const std::vector<bool>& marks, bool wanted) 
              .ropes = graph.ropes,
              .vocabulary_size = graph.vocabulary_size,
              .logits = graph.logits,
-             .hidden = graph.hidden};
+             .hidden = graph.hidden,
+             .image_rows = graph.image_rows,
+             .is_encoder = graph.is_encoder};
   Adopter adopter(graph, part);
   for (size_t i = 0; i < graph.ops.size(); ++i) {
     if (marks[i] == wanted) std::visit(adopter, part.ops.emplace_back(graph.ops[i]).action);

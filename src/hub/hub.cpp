@@ -122,6 +122,10 @@ std::optional<fs::path> find_cached(const CachedRepository& repository, const Hu
   std::vector<GgufModel> models;
   std::vector<fs::path> paths;
   for (const Snapshot& snapshot : snapshots) {
+    if (parts == ModelParts::kImageEncoder) {
+      if (const std::string file = choose_image_encoder(snapshot.files); !file.empty()) return snapshot.folder / file;
+      continue;
+    }
     if (name.quant.empty() && has_folder_model(snapshot, parts)) return snapshot.folder;
     std::set<std::string> newer_tags;
     for (const GgufModel& model : models) newer_tags.insert(model.tag);

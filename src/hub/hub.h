@@ -34,7 +34,8 @@ struct HubSettings {
 HubSettings download_settings();
 
 // kText is the tokenizer, the template and the settings. A GGUF file holds them beside its weights, so it comes whole.
-enum class ModelParts { kAll, kText };
+// kImageEncoder is a repository's mmproj file alone.
+enum class ModelParts { kAll, kText, kImageEncoder };
 
 struct CachedModel {
   std::string name;  // "org/repo" or "org/repo:QUANT", as the functions below take it.

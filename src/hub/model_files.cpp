@@ -96,7 +96,7 @@ std::vector<std::string> text_files(const FileNames& files) {
     if (name.starts_with("additional_chat_templates/") && name.ends_with(".jinja")) chosen.push_back(name);
   }
   for (const char* name : {kConfigFile, "generation_config.json", "chat_template.jinja", "chat_template.json",
-                           "special_tokens_map.json", "tokenizer_config.json", kTokenizerFile}) {
+                           "preprocessor_config.json", "special_tokens_map.json", "tokenizer_config.json", kTokenizerFile}) {
     if (files.contains(name)) chosen.emplace_back(name);
   }
   return chosen;
@@ -139,6 +139,16 @@ const GgufModel* choose_gguf(std::span<const GgufModel> models, std::string_view
     if (const GgufModel* model = find_gguf(models, candidate)) return model;
   }
   return models.size() == 1 && models.front().quant.empty() ? &models.front() : nullptr;
+}
+
+std::string choose_image_encoder(const FileNames& files) {
+  std::string chosen;
+  for (const std::string& file : files) {
+    const std::string lower = to_lower(file);
+    if (!lower.ends_with(kGgufExtension) || lower.find("mmproj") == lower.npos) continue;
+    if (chosen.empty() || lower.find("f16") != lower.npos) chosen = file;
+  }
+  return chosen;
 }
 
 std::string describe_tags(std::span<const GgufModel> models) {

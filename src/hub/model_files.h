@@ -42,6 +42,9 @@ std::vector<GgufModel> gguf_models(const FileNames& files);
 // different models fit equally.
 const GgufModel* choose_gguf(std::span<const GgufModel> models, std::string_view quant);
 
+// The mmproj file, in 16 bits if there is a choice. Empty if there is none.
+std::string choose_image_encoder(const FileNames& files);
+
 // "Q4_0, Q8_0", for messages.
 std::string describe_tags(std::span<const GgufModel> models);
 

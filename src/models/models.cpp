@@ -19,7 +19,7 @@ constexpr std::array kFamilies{
     Family{"qwen3", models::qwen3},   Family{"qwen3moe", models::qwen3},
     Family{"qwen35", models::qwen35}, Family{"qwen35moe", models::qwen35},
     Family{"gemma3", models::gemma3}, Family{"qwen35-prediction", models::qwen35_prediction},
-    Family{"gemma4", models::gemma4},
+    Family{"gemma4", models::gemma4}, Family{"gemma3-vision", models::gemma3_vision},
 };
 
 }  // namespace

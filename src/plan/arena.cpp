@@ -26,6 +26,7 @@ ArenaLayout lay_out_arena(const Graph& graph, const StepLimits& limits, size_t l
   }
   last_reader[graph.logits] = last_reader[graph.hidden] = graph.ops.size();
   if (graph.input) last_reader[*graph.input] = graph.ops.size();  // so that the step can be run again
+  if (graph.image_rows) last_reader[*graph.image_rows] = graph.ops.size();
   for (const Lookup& lookup : graph.lookups) last_reader[lookup.out] = graph.ops.size();
 
   ArenaLayout layout{.offsets = std::vector<size_t>(graph.values.size())};

@@ -47,6 +47,7 @@ std::string pass_subject(const Kernel& kernel, const ProbeShape& shape) {
                          shape.heads,
                          shape.rope_pairs,
                          size_t{shape.norms_values},
+                         shape.norm_width,
                          shape.experts,
                          shape.experts_used,
                          net.key_dim,
@@ -78,6 +79,7 @@ ProbeResults run_probe(const Probe& probe, const Backend& backend, const Kernel*
     for (size_t row = 0; row < rows; ++row) {
       batch.rows.push_back(
           {static_cast<Token>((37 * row + 74) % probe.graph.vocabulary_size), sequence.length() + row, &sequence});
+      if (row >= rows / 2) batch.rows.back().sees_ahead = rows - 1 - row;  // as in an image
       if (row % 3 == 0) batch.outputs.push_back(row);
     }
     write_inputs(probe, *executor, batch);

@@ -57,8 +57,8 @@ Plan plan_with_defaults(const Target& target, const PlanRequest& request) {
   Plan least = plan_memory(target, limits);
   if (!least.fits()) return least;
 
-  const uint64_t spare =
-      (target.device.memory_bytes - least.memory.total_bytes()) / (least.memory.mapped_bytes > 0 ? 4 : 1);
+  const uint64_t free = least.spare_bytes();
+  const uint64_t spare = (free - std::min(free, request.kept_bytes)) / (least.memory.mapped_bytes > 0 ? 4 : 1);
   if (request.limits.snapshots == 0) {
     const uint64_t each = std::max<uint64_t>(limits.sequences * snapshot_bytes(target.graph, target.backend), 1);
     StepLimits more = limits;

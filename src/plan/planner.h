@@ -24,6 +24,7 @@ struct PlanRequest {
   size_t gpu_layers = SIZE_MAX;  // the most that a GPU takes, counting from the last
   bool may_cut_steps = false;
   std::set<size_t> barred_kernels;  // beside those that the device's records bar
+  uint64_t kept_bytes = 0;          // that a context of our choosing leaves free, if it can
 };
 
 // The plan may not fit; see Plan::fits. Experts are mapped only if it would not fit otherwise.

@@ -63,6 +63,17 @@ class ProbeMaker {
         add(ops::Mix{{{{value(700), 399, norm(301)}, {value(301)}}}, 0.75F, value(301), shape_.activation, value(301)},
             kFloatTolerance);
         break;
+      case OpKind::kLayerNorm:
+        add(ops::LayerNorm{value(shape_.norm_width), value(shape_.norm_width), value(shape_.norm_width),
+                           norm(shape_.norm_width), vector(shape_.norm_width, -1, 1), value(shape_.norm_width)},
+            kFloatTolerance);
+        break;
+      case OpKind::kActivate:
+        add(ops::Activate{value(301), shape_.activation, value(301)}, kFloatTolerance);
+        break;
+      case OpKind::kPool:
+        add(ops::Pool{value(301), value(301, RowSet::kOutputs)}, kFloatTolerance);
+        break;
       case OpKind::kRopeStore:
       case OpKind::kAttention:
         add_attention();
@@ -173,6 +184,8 @@ ProbeShape shape_of(const Graph& graph, const Op& op) {
   } else if (const auto* route = std::get_if<ops::Route>(&op.action)) {
     shape.experts = graph.values[route->scores].width;
     shape.experts_used = route->used;
+  } else if (op.kind() == OpKind::kLayerNorm) {
+    shape.norm_width = graph.values[op.result()].width;
   } else if (const auto* net = std::get_if<ops::DeltaNet>(&op.action)) {
     shape.delta_net = graph.recurrent_states[net->state];
   }

@@ -16,6 +16,7 @@ struct ProbeShape {
   size_t heads = 4;
   size_t rope_pairs = 32;
   bool norms_values = false;
+  size_t norm_width = 301;
   size_t experts = 16;
   size_t experts_used = 4;
   DeltaNetSettings delta_net{.key_heads = 2, .value_heads = 4, .key_dim = 32, .value_dim = 32, .taps = 4};

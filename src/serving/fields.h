@@ -20,6 +20,7 @@ class Fields {
   Fields(const Json& object, std::string path);
 
   const Json& json() const { return *object_; }
+  const std::string& path() const { return path_; }
   const Json* find(const char* key) const;
   bool has_text(const char* key) const { return find(key) != nullptr && find(key)->is_string(); }
 

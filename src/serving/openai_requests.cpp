@@ -1,5 +1,5 @@
 // The bodies of OpenAI's chat completions and completions, which the C API takes too.
-#include "serving/request.h"
+#include "serving/content.h"
 #include "text/tokenizer/tokenizer.h"
 
 namespace tovrin {
@@ -23,7 +23,12 @@ Request read_chat_request(const Fields& body, const ServedModel& model) {
     tools.push_back(tool_definition(tool.object("function").value_or(tool), "parameters", request));
   }
   Json messages = Json::array();
-  for (const Fields& message : body.objects("messages")) messages.push_back(message.json());
+  for (const Fields& message : body.objects("messages")) {
+    messages.push_back(message.json());
+    const Json* content = message.find("content");
+    if (content != nullptr && content->is_array() && std::ranges::any_of(message.objects("content"), Content::is_image_part))
+      messages.back()["content"] = read_content(message, model, request);
+  }
   request.chat = make_chat(messages, std::move(tools), body, model);
   return request;
 }

@@ -1,6 +1,7 @@
 #include "serving/prompting.h"
 
 #include "engine/conversation.h"
+#include "engine/image_prompt.h"
 #include "grammar/reply_grammar.h"
 #include "text/chat/plain_turns.h"
 #include "text/tokenizer/tokenizer.h"
@@ -78,7 +79,8 @@ Prompted make_prompt(const Request& request, const ServedModel& model) {
   if (is_started && is_reasoning) text.text += fmt::format("\n{}\n\n", model.format.reasoning_end);
   append_to_prompt(text, opening);
 
-  Prompted result{{.tokens = model.assets->tokenizer->encode(text), .continues_text = is_started}};
+  Prompted result{encode_prompt(text, *model.assets->tokenizer, request.images)};
+  result.prompt.continues_text = is_started;
   result.opening = opening.text;
   result.is_reasoning = is_reasoning && !is_started;
   ReplyParser::Start start = ReplyParser::Start::kFresh;

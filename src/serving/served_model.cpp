@@ -21,6 +21,7 @@ Plan ServedModel::load(const Checkpoint& checkpoint, const ModelOptions& options
   const auto model = std::make_shared<Model>(plan_for_many(checkpoint, options), progress);
   prepare_speculation(settings, speculation, checkpoint, *model, *assets->tokenizer, options, progress);
   vocabulary = model->vocabulary_size();
+  images = model->images();
   Plan plan = model->plan();
   scheduler = std::make_unique<Scheduler>(model, assets, most_waiting);
   return plan;

@@ -27,6 +27,7 @@ struct ServedModel {
   ReplyFormat format;
   GenerationSettings settings;
   std::unique_ptr<GrammarCompiler> grammars;
+  std::shared_ptr<ImageStore> images;
   size_t vocabulary = 0;  // logits in a row
   std::unique_ptr<Scheduler> scheduler;
 };

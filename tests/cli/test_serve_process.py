@@ -48,7 +48,7 @@ def test_a_comment_in_a_file_of_keys_is_no_key(tovrin, models, tmp_path):
 
 
 def test_large_bodies_share_a_limit_and_a_slow_one_does_not_hold_up_the_end(tovrin, models):
-    head = f"POST /tokenize HTTP/1.1\r\nContent-Length: {16 << 20}\r\n\r\n".encode()
+    head = f"POST /tokenize HTTP/1.1\r\nContent-Length: {32 << 20}\r\n\r\n".encode()
     with serving(tovrin, models / "qwen3", "--drain-seconds", 0) as server, contextlib.ExitStack() as stack:
         slow = [stack.enter_context(socket.create_connection(("127.0.0.1", server.port))) for _ in range(4)]
         for connection in slow:
@@ -85,8 +85,8 @@ def test_limits_and_malformed_requests(guarded):
     def error(body, status=400, path="/v1/chat/completions", **headers):
         return guarded.json(path, body, status, **headers)["error"]["message"]
 
-    assert "16 MiB" in error(b" " * ((16 << 20) + 1), 413)
-    assert "16 MiB" in error(iter([b" " * (1 << 20)] * 17), 413)
+    assert "32 MiB" in error(b" " * ((32 << 20) + 1), 413)
+    assert "32 MiB" in error(iter([b" " * (1 << 20)] * 33), 413)
     assert "128 levels" in error(b"[" * 100_000)
     assert "not valid JSON" in error(b'{"a": "\xff"}')
     assert "expected an object" in error([])

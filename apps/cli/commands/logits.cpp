@@ -3,16 +3,18 @@
 
 #include "base/output_file.h"
 #include "base/string_utils.h"
-#include "cli/model_flags.h"
+#include "cli/image_flags.h"
 #include "cli/values.h"
 #include "engine/session.h"
 #include "formats/locate.h"
+#include "text/tokenizer/tokenizer.h"
 
 namespace tovrin::cli {
 namespace {
 
 struct LogitsFlags {
   ModelFlags model;
+  ImageFlags images;
   std::vector<Token> tokens;
   std::string output;
 };
@@ -59,18 +61,45 @@ bool is_model_file(const std::filesystem::path& output, const std::filesystem::p
   });
 }
 
-void write_logits(const LogitsFlags& flags, Console& console) {
+// Each run of placeholders becomes the next image. Most GGUF vocabularies end just before Gemma 3's.
+Images place_images(LogitsFlags& flags, const Checkpoint& checkpoint, ImageStore& store) {
+  constexpr Token kUsualPlaceholder = 262144;
+  Images images;
+  if (flags.images.files.empty()) return images;
+  const TextAssets text = open_text(checkpoint.path, flags.model.name, flags.model.side_files);
+  const Token placeholder = text.tokenizer->find("<image_soft_token>").value_or(kUsualPlaceholder);
+  std::vector<Token>& tokens = flags.tokens;
+  for (const std::string& file : flags.images.files) {
+    const Image& image = *images.emplace_back(open_image(file, store));
+    const auto first = std::ranges::find(tokens, placeholder);
+    const auto end = std::find_if(first, tokens.end(), [&](Token token) { return token != placeholder; });
+    if (std::cmp_not_equal(end - first, image.length)) {
+      fail("{} needs a run of {} tokens of the id {}, and has {}", file, image.length, placeholder, end - first);
+    }
+    std::fill(first, end, image.token);
+  }
+  if (std::ranges::count(tokens, placeholder) > 0) fail("the tokens have places for more images than --image gives");
+  return images;
+}
+
+void write_logits(LogitsFlags& flags, Console& console) {
   if (flags.tokens.empty() || flags.output.empty()) throw UsageError("logits needs --tokens and -o");
   if (flags.output == "-") throw UsageError("-o takes a file. For standard output, write -o /dev/stdout");
-  const Checkpoint checkpoint =
-      open_model(locate_model(flags.model.name, ModelParts::kAll, console), flags.model, console);
+  Checkpoint checkpoint = open_model(locate_model(flags.model.name, ModelParts::kAll, console), flags.model, console);
+  if (!flags.images.files.empty()) {
+    prepare_for_images(checkpoint, flags.model.name, flags.images, console.progress(Console::Unit::kBytes));
+  }
   if (is_model_file(flags.output, checkpoint.path)) {
     fail("-o {} would overwrite a model's file. Name another, such as out.npy", flags.output);
   }
-  const ModelOptions options = options_for(flags.tokens.size(), flags.model.options, checkpoint.settings);
-  const auto model = load_model(plan_model(checkpoint, options, console), console.progress(), console);
+  ModelOptions options = options_for(flags.tokens.size(), flags.model.options, checkpoint.settings);
+  if (const auto& encoder = checkpoint.image_encoder)
+    options.outputs = std::max(options.outputs, encoder->settings.vision.tokens());
+  PlannedModel planned = plan_model(checkpoint, options, console);
+  const Images images = place_images(flags, checkpoint, *planned.images);
+  const auto model = load_model(std::move(planned), console.progress(), console);
   const size_t vocabulary = model->vocabulary_size();
-  if (const Token largest = std::ranges::max(flags.tokens); static_cast<size_t>(largest) >= vocabulary) {
+  if (const Token largest = std::ranges::max(flags.tokens); std::cmp_greater_equal(largest, vocabulary)) {
     fail("token {} is outside the model's vocabulary, whose ids go from 0 to {}", largest, vocabulary - 1);
   }
 
@@ -81,8 +110,10 @@ void write_logits(const LogitsFlags& flags, Console& console) {
   Session session(model);
   const Progress progress = console.progress();
   for (size_t done = 0; done < flags.tokens.size();) {
-    const size_t count = std::min(model->plan().limits.outputs, flags.tokens.size() - done);
-    const Chunk chunk{&session, std::span(flags.tokens).subspan(done, count), count};
+    const std::span<const Token> rest = std::span(flags.tokens).subspan(done);
+    const size_t count = without_cutting_an_image(rest, model->plan().limits.outputs);
+    if (count == 0) fail("this device has no room for the logits of a whole image. Use --device cpu");
+    const Chunk chunk{&session, rest.first(count), count};
     file.write(std::as_bytes(model->step({&chunk, 1})));
     session.commit(count);
     done += count;
@@ -101,7 +132,9 @@ Command logits_command() {
       {"--tokens", "IDS", "Token ids, separated by commas",
        [flags](const std::string& value) { flags->tokens = parse_tokens(value); }},
       {"-o,--output", "FILE", "Where to write float32 [tokens, vocabulary]", store(flags->output)},
+      image_flag(flags->images, "Its rows take the place of the next run of <image_soft_token>. May be repeated"),
   });
+  command.add(encoder_flags(flags->images));
   return command;
 }
 

@@ -18,7 +18,7 @@ void answer_one(const RunFlags& flags, Console& console) {
   const std::string text = the_prompt(flags);
   Prompt prompt;
   Runner runner(flags, console, [&](const Prompter& prompter, size_t context) {
-    if (!flags.raw && trimmed(text).empty()) fail("the prompt is empty. Give one with -p or -f, or chat in a terminal");
+    if (!flags.raw && trimmed(text).empty() && prompter.images.empty()) fail("the prompt is empty. Give one with -p or -f, or chat in a terminal");
     prompt = prompter.prompt_for(text);
     check_prompt(prompt, context);
   });
@@ -60,6 +60,7 @@ void run(RunFlags& flags, Console& console) {
   if (flags.raw && (flags.system || flags.chat.file || flags.chat.think)) {
     throw UsageError("--raw uses no template, so --system, --think and --chat-template-file cannot apply");
   }
+  if (flags.raw && !flags.images.files.empty()) throw UsageError("an image goes in a chat's message, so leave out --raw");
   locate_draft_model(flags.speculation, console.progress(Console::Unit::kBytes));
   if (sources == 0 && is_terminal(Stream::kInput)) {
     if (flags.raw) throw UsageError("--raw needs a prompt, from -p, -f or a pipe");
@@ -105,6 +106,8 @@ Command run_command() {
       {"-sys,--system-prompt,--system", "TEXT", "The system message", store_text(flags->system)},
       {"-j,-jf,--json-schema,--json-schema-file", "FILE", "Reply in JSON that matches this schema", set_schema},
   });
+  command.add({image_flag(flags->images, "Show this JPEG, PNG or WebP image before the prompt. May be repeated")});
+  command.add(encoder_flags(flags->images));
   command.add(speculation_flags(flags->speculation));
   command.add(template_flags(flags->chat));
   command.add(generation_flags(flags->generation, flags->max_tokens, flags->sampler_changes));

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/environment.h"
 #include "base/string_utils.h"
 #include "cli/commands/runner.h"
 #include "cli/line_editor.h"
@@ -16,6 +17,7 @@ namespace {
 #endif
 
 constexpr std::string_view kHelp =
+    "/image FILE  show an image with the next message\n"
     "/regenerate  answer the last message again\n"
     "/edit [N]    change the last message, or the Nth from the end, and go on from there\n"
     "/clear       start a new chat\n"
@@ -71,8 +73,21 @@ void edit(std::string_view count, LineEditor& editor, Runner& runner, Console& c
   if (trimmed(message).empty()) return console.note("nothing was changed");
   const Conversation before = conversation;
   conversation.retract_question(back);
-  conversation.ask(message);
+  conversation.ask(message, before.images(back));
   if (!answer(runner, console)) conversation = before;
+}
+
+// A terminal quotes or escapes a file that is dropped on it.
+void attach(std::string_view typed, Runner& runner, Console& console) {
+  if (typed.empty()) return console.note("/image takes a JPEG, PNG or WebP file");
+  const bool is_quoted = typed.size() > 1 && typed.back() == typed[0] && (typed[0] == '"' || typed[0] == '\'');
+  const std::string path = is_quoted ? std::string(typed.substr(1, typed.size() - 2)) : replaced(typed, "\\ ", " ");
+  try {
+    runner.prompter().images.push_back(open_image(with_home_folder(path), runner.image_store()));
+    console.note("the image goes with your next message");
+  } catch (const Error& error) {
+    console.error(error.what());
+  }
 }
 
 void obey(std::string_view command, LineEditor& editor, Runner& runner, Console& console) {
@@ -81,6 +96,7 @@ void obey(std::string_view command, LineEditor& editor, Runner& runner, Console&
     console.note(kHelp);
   } else if (command == "/clear" || command == "/reset") {
     prompter.conversation->clear();
+    prompter.images.clear();
     console.note("started a new chat");
   } else if (first_word(command) == "/edit") {
     edit(trimmed(command.substr(first_word(command).size())), editor, runner, console);
@@ -112,9 +128,13 @@ void chat(const RunFlags& flags, Console& console) {
     if (is_slash_command(*message)) {
       const std::string command = to_lower(text);
       if (command == "/exit" || command == "/quit" || command == "/bye") return;
-      obey(command, editor, runner, console);
+      if (first_word(command) == "/image") {
+        attach(trimmed(text.substr(first_word(text).size())), runner, console);
+      } else {
+        obey(command, editor, runner, console);
+      }
     } else {
-      runner.prompter().conversation->ask(*message);
+      runner.prompter().conversation->ask(*message, std::exchange(runner.prompter().images, {}));
       answer(runner, console);
     }
     console.note("");

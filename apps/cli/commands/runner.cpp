@@ -30,7 +30,7 @@ Prompter open_prompter(const std::filesystem::path& path, const RunFlags& flags)
   for (const auto& change : flags.sampler_changes) change(prompter.settings.sampler);
   with_subject("the model's generation settings, which flags can override",
                [&] { validate(prompter.settings.sampler); });
-  const bool asks_for_template = flags.is_chat || flags.system || flags.chat.file || flags.chat.think;
+  const bool asks_for_template = flags.is_chat || flags.system || flags.chat.file || flags.chat.think || !flags.images.files.empty();
   if (!flags.raw && (defaults.uses_template || asks_for_template)) {
     ChatRequest opening;
     if (flags.system || !defaults.system_message.empty()) {
@@ -68,22 +68,29 @@ std::string speed_line(const Reply& reply, size_t replies) {
 }
 
 Prompt Prompter::prompt_for(const std::string& text) const {
-  if (conversation) return conversation->single_prompt(text);
+  if (conversation) return conversation->single_prompt(text, images);
   return {.tokens = assets.tokenizer->encode(text, {.parse_control = true}), .continues_text = !text.empty()};
 }
 
 Runner::Runner(const RunFlags& flags, Console& console, const Check& check) : console_(console) {
   const std::filesystem::path path = locate_model(flags.model.name, ModelParts::kAll, console);
   std::future<Prompter> pending = std::async(std::launch::async, [&] { return open_prompter(path, flags); });
-  const Checkpoint checkpoint = open_model(path, flags.model, console);
+  Checkpoint checkpoint = open_model(path, flags.model, console);
+  if (flags.is_chat || !flags.images.files.empty()) {
+    prepare_for_images(checkpoint, flags.model.name, flags.images, console.progress(Console::Unit::kBytes));
+  }
   model_name_ = checkpoint.name;
 
   ModelOptions options = flags.model.options;
   if (flags.speculation.mode != "off") options.outputs = 1 + Speculator::kMostGuesses;
   PlannedModel planned = plan_model(checkpoint, options, console);
   const size_t context = planned.plan.limits.context;
+  Images images;
+  images.reserve(flags.images.files.size());
+  for (const std::string& file : flags.images.files) images.push_back(open_image(file, *planned.images));
   const auto take_prompter = [&] {
     prompter_ = pending.get();
+    prompter_.images = images;
     check_vocabulary_size(prompter_.assets.tokenizer->size(), checkpoint);
     check(prompter_, context);
   };

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/model_flags.h"
+#include "cli/image_flags.h"
 #include "cli/speculation.h"
 #include "cli/text_input.h"
 #include "engine/conversation.h"
@@ -16,6 +16,7 @@ namespace tovrin::cli {
 
 struct RunFlags {
   ModelFlags model;
+  ImageFlags images;
   TemplateFlags chat;
   std::optional<std::string> prompt, file, prompts, system, format;
   bool raw = false;
@@ -34,6 +35,7 @@ struct Prompter {
   TextAssets assets;
   GenerationSettings settings;
   std::optional<Conversation> conversation;  // none with --raw, or if the model's settings turn its template off
+  Images images;  // for the next question
 
   Prompt prompt_for(const std::string& text) const;
 };
@@ -48,6 +50,7 @@ class Runner {
 
   Prompter& prompter() { return prompter_; }
   const std::string& model_name() const { return model_name_; }
+  ImageStore& image_store() const { return *session_->model().images(); }
   const Plan& plan() const { return session_->model().plan(); }
 
   // Ctrl-C ends the reply, not the program.

@@ -8,6 +8,7 @@
 #include "base/termination.h"
 #include "cli/commands/runner.h"
 #include "cli/generation_flags.h"
+#include "cli/image_flags.h"
 #include "cli/values.h"
 #include "server/service.h"
 
@@ -18,6 +19,7 @@ constexpr size_t kMaxQueue = server::kMaxConnections - 256;  // leaves connectio
 
 struct ServeFlags {
   ModelFlags model;
+  ImageFlags images;
   TemplateFlags chat;
   std::shared_ptr<const Json> template_kwargs;
   GenerationSettings generation;
@@ -56,10 +58,11 @@ class ModelLoader {
   }
 
   std::unique_ptr<ServedModel> load(const std::filesystem::path& path, ModelFlags wanted) {
-    const Checkpoint checkpoint = [&] {
+    Checkpoint checkpoint = [&] {
       const std::lock_guard lock(mutex_);
       return open_model(path, wanted, console_);
     }();
+    prepare_for_images(checkpoint, wanted.name, flags_.images, progress(Console::Unit::kBytes));
     auto served = std::make_unique<ServedModel>(with_flags(open_text(path, wanted.name, wanted.side_files)));
     served->name = flags_.alias.empty() ? wanted.name : flags_.alias;
 
@@ -194,6 +197,7 @@ void serve(ServeFlags& flags, Console& console) {
   if (flags.model.name.empty() && !flags.speculation.draft_model.empty()) {
     throw UsageError("--model-draft needs a model to guess for");
   }
+  if (flags.model.name.empty() && !flags.images.mmproj.empty()) throw UsageError("--mmproj needs a model to see for");
   if (flags.model.name.empty() && !flags.alias.empty()) throw UsageError("--alias needs a model to stand for");
   if (!flags.needless.empty()) {
     console.note(fmt::format("these flags are not needed, and change nothing: {}", fmt::join(flags.needless, ", ")));
@@ -226,7 +230,6 @@ std::vector<Flag> needless_flags(std::vector<std::string>& given) {
       {"-tb,--threads-batch", "N"},
       {"--threads-http", "N"},
       {"--reasoning-format", "NAME"},
-      {"--no-mmproj", ""},
       {"--swa-full", ""},
       {"--keep", "N"},
       {"-cram,--cache-ram", "N"},
@@ -308,6 +311,7 @@ Command serve_command() {
   });
   command.add(template_flags(flags->chat));
   command.add(generation_flags(flags->generation, flags->max_tokens, flags->sampler_changes));
+  command.add(encoder_flags(flags->images));
   command.add(speculation_flags(flags->speculation));
   command.add(needless_flags(flags->needless));
   return command;

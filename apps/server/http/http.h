@@ -13,7 +13,7 @@
 
 namespace tovrin::server {
 
-inline constexpr size_t kMaxBodyBytes = size_t{16} << 20;
+inline constexpr size_t kMaxBodyBytes = size_t{32} << 20;
 inline constexpr size_t kMaxConnections = 768;  // within the usual 1024 descriptors. Further ones wait to be accepted
 
 // A refusal with a status of its own. `code` is OpenAI's name for it, if there is one.

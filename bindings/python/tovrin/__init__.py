@@ -8,6 +8,7 @@
 from tovrin import _native
 from tovrin._devices import Device, devices
 from tovrin._errors import Busy, Error, PromptTooLong
+from tovrin._images import Image, image_part
 from tovrin._model import Model
 from tovrin._replies import Call, Reasoning, Reply, Stream, Text
 from tovrin._requests import Message, Settings
@@ -18,6 +19,7 @@ __all__ = [
     "Call",
     "Device",
     "Error",
+    "Image",
     "Message",
     "Model",
     "PromptTooLong",
@@ -27,4 +29,5 @@ __all__ = [
     "Stream",
     "Text",
     "devices",
+    "image_part",
 ]

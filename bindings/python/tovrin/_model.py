@@ -38,6 +38,7 @@ class Model:
         quantize: str | None = None,
         chat_template: str | None = None,
         draft_model: str | os.PathLike[str] | None = None,
+        mmproj: str | os.PathLike[str] | None = None,
         speculate: Literal["auto", "ngram", "off"] = "auto",
         progress: Callable[[str, int, int], object] | None = None,
     ) -> None:
@@ -57,6 +58,7 @@ class Model:
             "quantize": quantize,
             "chat_template": chat_template,
             "draft_model": None if draft_model is None else os.path.expanduser(draft_model),
+            "mmproj": None if mmproj is None else os.path.expanduser(mmproj),
             "speculation": SPECULATION.index(speculate),
         }
         line = ProgressLine()

@@ -5,6 +5,8 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias, TypedDict
 
+from tovrin._images import Image, image_part
+
 Message: TypeAlias = Mapping[str, Any]
 """As in OpenAI's chat completions: `{"role": "user", "content": "Hi"}`."""
 
@@ -33,6 +35,8 @@ class Settings(TypedDict, total=False):
     parallel_tool_calls: bool | None
     think: bool | None
     chat_template_kwargs: Mapping[str, Any] | None
+    images: Sequence[Image] | None
+    """They go before the text of the last message."""
 
 
 def to_json(value: object) -> str:
@@ -50,12 +54,20 @@ def _plain(value: object) -> object:
 
 
 def chat_request(prompt: str | Iterable[Message], settings: Settings) -> str:
-    messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
-    return to_json(_fields(settings) | {"messages": messages})
+    messages: list[Message] = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else list(prompt)
+    fields = _fields(settings)
+    fields.pop("images", None)
+    if (images := settings.get("images")) and messages:
+        if isinstance(images, str | bytes):
+            raise TypeError("images takes a list")
+        content = messages[-1]["content"]
+        parts = [{"type": "text", "text": content}] if isinstance(content, str) else content
+        messages[-1] = {**messages[-1], "content": [*map(image_part, images), *parts]}
+    return to_json(fields | {"messages": messages})
 
 
 def completion_request(prompt: str | Iterable[int], settings: Settings) -> str:
-    for name in ("tools", "tool_choice", "think", "chat_template_kwargs"):
+    for name in ("tools", "tool_choice", "think", "chat_template_kwargs", "images"):
         if settings.get(name) is not None:
             raise TypeError(f"{name} is for a chat, and a completion uses no template")
     return to_json(_fields(settings) | {"prompt": prompt})

@@ -135,8 +135,8 @@ class AttentionStep {
   }
 
   KeyRange visible(size_t query) const {
-    const size_t position = batch_.row(rows_, query / group_).position;
-    return {first_visible(position, window_), position + 1};
+    const Batch::Row& row = batch_.row(rows_, query / group_);
+    return {first_visible(row.position, window_), row.last_visible() + 1};
   }
 
   float* head_in(ValueId value, size_t query, size_t kv_head) const {

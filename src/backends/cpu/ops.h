@@ -18,14 +18,17 @@ void run(Workspace& work, const Batch& batch, const ops::Route& op);
 void run(Workspace& work, const Batch& batch, const ops::Experts& op);
 void run(Workspace& work, const Batch& batch, const ops::DeltaNet& op);
 void run(Workspace& work, const Batch& batch, const ops::Mix& op);
+void run(Workspace& work, const Batch& batch, const ops::LayerNorm& op);
+void run(Workspace& work, const Batch& batch, const ops::Activate& op);
+void run(Workspace& work, const Batch& batch, const ops::Pool& op);
 
-ScratchSize scratch_size(const Graph& graph, const StepLimits& limits, const ops::Embed& op);
+// Those that are not named here need none.
+ScratchSize scratch_size(const Graph& /*graph*/, const StepLimits& /*limits*/, const auto& /*op*/) { return {}; }
+ScratchSize scratch_size(const Graph& graph, const StepLimits& limits, const ops::Activate& op);
 ScratchSize scratch_size(const Graph& graph, const StepLimits& limits, const ops::Linear& op);
 ScratchSize scratch_size(const Graph& graph, const StepLimits& limits, const ops::GatedLinear& op);
 ScratchSize scratch_size(const Graph& graph, const StepLimits& limits, const ops::RopeStore& op);
 ScratchSize scratch_size(const Graph& graph, const StepLimits& limits, const ops::Attention& op);
-ScratchSize scratch_size(const Graph& graph, const StepLimits& limits, const ops::SelectRows& op);
-ScratchSize scratch_size(const Graph& graph, const StepLimits& limits, const ops::Softcap& op);
 ScratchSize scratch_size(const Graph& graph, const StepLimits& limits, const ops::Route& op);
 ScratchSize scratch_size(const Graph& graph, const StepLimits& limits, const ops::Experts& op);
 ScratchSize scratch_size(const Graph& graph, const StepLimits& limits, const ops::DeltaNet& op);

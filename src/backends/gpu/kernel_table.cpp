@@ -25,13 +25,13 @@ KernelTable make_kernel_table() {
 
   add(Tier::kSubgroup, OpKind::kAttention, nullptr, "few");
   add(Tier::kMatrix, OpKind::kAttention, nullptr, "many");
-  for (const OpKind op : {OpKind::kRopeStore, OpKind::kAttention, OpKind::kRoute, OpKind::kDeltaNet}) {
+  for (const OpKind op : {OpKind::kRopeStore, OpKind::kAttention, OpKind::kRoute, OpKind::kDeltaNet, OpKind::kLayerNorm}) {
     add(Tier::kSubgroup, op);
     add(Tier::kPlain, op);
   }
-  add(Tier::kPlain, OpKind::kSelectRows);
-  add(Tier::kPlain, OpKind::kSoftcap);
-  add(Tier::kPlain, OpKind::kMix);
+  for (const OpKind op : {OpKind::kSelectRows, OpKind::kSoftcap, OpKind::kMix, OpKind::kActivate, OpKind::kPool}) {
+    add(Tier::kPlain, op);
+  }
   for (const FormatInfo& format : weight_formats()) {
     add(Tier::kPlain, OpKind::kEmbed, &format);
     for (const OpKind op : {OpKind::kLinear, OpKind::kGatedLinear, OpKind::kExperts}) {

@@ -45,6 +45,7 @@ void describe_rows(const Batch& batch, RowSet set, const StepShape& shape, std::
       put(words, shape.rows_at() + 4 * (part.first_row + r),
           StepRow{static_cast<uint32_t>(row.token), word(row.position), word(chunk),
                   sequence.slot_after(row.position).value_or(kNone)});
+      if (shape.looks_ahead) words[shape.sights_at() + part.first_row + r] = word(row.last_visible());
     }
     for (size_t pool = 0; pool < shape.pools; ++pool) {
       for (size_t position = 0; position <= batch.row(set, end - 1).position; position += kPageTokens) {
@@ -68,11 +69,13 @@ StepShape largest_step(const Graph& graph, const StepLimits& limits) {
           table_pages(limits.context),
           graph.windows.size(),
           graph.attends_with_outputs() ? chunks : 0,
-          limits.outputs};
+          limits.outputs,
+          true};
 }
 
 void Step::describe(const Batch& batch, size_t pools, bool attends_with_outputs) {
   shape = {.rows = batch.rows.size(), .outputs = batch.outputs.size(), .pools = pools};
+  shape.looks_ahead = std::ranges::any_of(batch.rows, &Batch::Row::sees_ahead);
   for_each_chunk(batch, RowSet::kAll, [&](size_t first, size_t end) {
     ++shape.chunks;
     shape.longest_chunk = std::max(shape.longest_chunk, end - first);
@@ -98,7 +101,9 @@ void Step::invent(const Graph& graph, const Plan& plan, size_t rows, size_t dept
     shape.output_chunks = 1;
     shape.longest_output_chunk = shape.outputs;
   }
-  words.assign(shape.words(), 0);
+  shape.looks_ahead = graph.is_encoder;
+  words.assign(shape.sights_at(), 0);
+  words.resize(shape.words(), word(depth - 1));
   for (const AttendingRows& part : {shape.attending(RowSet::kAll), shape.attending(RowSet::kOutputs)}) {
     const size_t start = depth - part.rows;
     put(words, 4 * part.first_chunk, StepChunk{0, word(part.rows), word(start), 0});

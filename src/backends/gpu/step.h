@@ -29,6 +29,7 @@ struct StepShape {
   size_t pools = 0;
   size_t output_chunks = 0;  // 0 if nothing needs them, or if every row is an output
   size_t longest_output_chunk = 0;
+  bool looks_ahead = false;  // the description then ends with the last position that each row sees
 
   size_t count(RowSet set) const { return set == RowSet::kAll ? rows : outputs; }
   size_t described_rows() const { return rows + (output_chunks > 0 ? outputs : 0); }
@@ -41,7 +42,8 @@ struct StepShape {
   size_t rows_at() const { return 4 * (chunks + output_chunks); }
   size_t outputs_at() const { return rows_at() + 4 * described_rows(); }
   size_t pages_at(size_t chunk, size_t pool) const { return outputs_at() + outputs + (chunk * pools + pool) * pages; }
-  size_t words() const { return pages_at(chunks + output_chunks, 0); }
+  size_t sights_at() const { return pages_at(chunks + output_chunks, 0); }
+  size_t words() const { return sights_at() + (looks_ahead ? described_rows() : 0); }
 
   auto operator<=>(const StepShape&) const = default;
 };

@@ -141,15 +141,16 @@ void tune_shapes(OpenDevice& gpu, const Setting& setting, const Progress& progre
   // Rows and depth: a reply near the start, further on and far on, a whole batch, and a step with several outputs.
   const StepLimits& limits = setting.plan.limits;
   const size_t batch = std::min({limits.batch, limits.context, size_t{512}});
-  const std::pair<size_t, size_t> steps[] = {
+  std::vector<std::pair<size_t, size_t>> steps{
       {1, 96}, {1, 1024}, {1, 4608}, {batch, batch}, {std::min({limits.outputs, batch, kFewRows}), 96}};
-  for (size_t i = 0; i < std::size(steps); ++i) {
+  if (setting.graph.is_encoder) steps = {{limits.batch, limits.batch}};
+  for (size_t i = 0; i < steps.size(); ++i) {
     StepTuner tuner(gpu, setting, begin_step(steps[i].first, std::min(steps[i].second, limits.context)));
     std::optional<DeviceRecords::CrashMarker> marker;
     try {
       tuner.run(trials, [&](size_t trial) {
         if (!marker) marker.emplace(gpu.records, subject);
-        if (progress) progress("timing kernels, once for this GPU", i * trials + trial, std::size(steps) * trials);
+        if (progress) progress("timing kernels, once for this GPU", i * trials + trial, steps.size() * trials);
       });
     } catch (const DeviceLost& error) {
       gpu.records.set_verdict(subject[0], error.what());

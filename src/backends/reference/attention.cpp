@@ -85,7 +85,7 @@ void ReferenceExecutor::run(const Batch& batch, const ops::Attention& op) {
   const RowSet rows = graph_.values[op.q].rows;
   for (size_t r = 0; r < batch.count(rows); ++r) {
     const size_t first = first_visible(batch.row(rows, r).position, graph_.windows[state.pool]);
-    const std::span<double> weights = std::span(weights_).first(batch.row(rows, r).position + 1 - first);
+    const std::span<double> weights = std::span(weights_).first(batch.row(rows, r).last_visible() + 1 - first);
 
     for (size_t head = 0; head < heads; ++head) {
       const auto load = [&](Cached part, size_t j) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "backends/reference/functions.h"
 #include "base/arithmetic.h"
@@ -117,6 +118,7 @@ void ReferenceExecutor::project(const Projection& projection, size_t rows, const
 
 void ReferenceExecutor::run(const Batch& batch, const ops::Embed& op) {
   for (size_t r = 0; r < batch.rows.size(); ++r) {
+    if (is_image(batch.rows[r].token)) continue;
     decode_row(op.table, static_cast<size_t>(batch.rows[r].token), row(op.out, r));
     for (float& x : row(op.out, r)) x *= op.scale;
   }
@@ -163,6 +165,33 @@ void ReferenceExecutor::run(const Batch& batch, const ops::Mix& op) {
     for (size_t i = 0; i < out.size(); ++i) {
       out[i] = static_cast<float>(out[i] * op.scale * (op.gate ? activate(op.activation, row(*op.gate, r)[i]) : 1));
     }
+  }
+}
+
+void ReferenceExecutor::run(const Batch& batch, const ops::LayerNorm& op) {
+  for (size_t r = 0; r < batch.count(graph_.values[op.out].rows); ++r) {
+    const std::span<float> sum = row(op.sum, r);
+    const std::span<float> out = row(op.out, r);
+    std::ranges::transform(row(op.x, r), row(op.branch, r), sum.begin(), std::plus());
+    const double mean = std::accumulate(sum.begin(), sum.end(), 0.0) / static_cast<double>(sum.size());
+    std::ranges::transform(sum, out.begin(), [&](float x) { return static_cast<float>(x - mean); });
+    apply(op.norm, out);
+    for (size_t i = 0; i < out.size(); ++i) out[i] += memory_.vector(op.bias)[i];
+  }
+}
+
+void ReferenceExecutor::run(const Batch& batch, const ops::Activate& op) {
+  std::ranges::transform(memory_.read(batch, op.in), memory_.row(op.out, 0),
+                         [&](float x) { return static_cast<float>(activate(op.activation, x)); });
+}
+
+void ReferenceExecutor::run(const Batch& batch, const ops::Pool& op) {
+  const std::span<const float> in = memory_.read(batch, op.in);
+  const size_t count = batch.outputs.size() * graph_.values[op.out].width;
+  for (size_t i = 0; i < count; ++i) {
+    double sum = 0;
+    for (size_t at = i; at < in.size(); at += count) sum += in[at];
+    memory_.row(op.out, 0)[i] = static_cast<float>(sum / static_cast<double>(ceil_div(in.size() - i, count)));
   }
 }
 

@@ -32,6 +32,9 @@ class ReferenceExecutor final : public Executor {
   void run(const Batch& batch, const ops::Experts& op);
   void run(const Batch& batch, const ops::DeltaNet& op);
   void run(const Batch& batch, const ops::Mix& op);
+  void run(const Batch& batch, const ops::LayerNorm& op);
+  void run(const Batch& batch, const ops::Activate& op);
+  void run(const Batch& batch, const ops::Pool& op);
 
   std::span<float> row(ValueId value, size_t row) const {
     return {memory_.row(value, row), graph_.values[value].width};

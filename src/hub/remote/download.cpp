@@ -30,6 +30,7 @@ class Download {
   }
 
   CachedModel run(ModelParts parts) {
+    if (parts == ModelParts::kImageEncoder) return image_encoder();
     if (has_mnn_model(names_)) return mnn_model(parts);
     const bool text_will_do = parts == ModelParts::kText && names_.contains(kTokenizerFile);
     if (name_.quant.empty() && (text_will_do || has_safetensors_model(names_))) return folder_model(parts);
@@ -69,6 +70,15 @@ class Download {
     for (const RemoteFile& file : fetched_) rest.erase(file.path);
     fetch_all({rest.begin(), rest.end()});
     return publish(name_.repository);
+  }
+
+  CachedModel image_encoder() {
+    const std::string file = choose_image_encoder(names_);
+    if (file.empty()) fail("it has no image encoder (mmproj)");
+    fetch_all({file});
+    CachedModel result = publish(name_.repository);
+    result.path /= file;
+    return result;
   }
 
   CachedModel gguf_model() {

@@ -32,6 +32,7 @@ AttentionArguments cache_arguments(Recorder& r, const AttentionState& state, Val
   const AttendingRows part = rows_of(r, q);
   return {.rows = r.in_step(r.step.rows_at() + 4 * part.first_row),
           .chunks = r.in_step(4 * part.first_chunk),
+          .sights = r.step.looks_ahead ? r.in_step(r.step.sights_at() + part.first_row) : kNone,
           .pages = r.in_step(r.step.pages_at(part.first_chunk, state.pool)),
           .page_stride = u32(r.step.pools * r.step.pages),
           .kv_heads = u32(state.kv_heads),

@@ -61,6 +61,29 @@ void record_mix(Recorder& r, const ops::Mix& op) {
       MixArguments{term(op.terms[0]), term(op.terms[1]), op.scale, op.gate ? r.in(*op.gate) : kNone, r.out(op.out)});
 }
 
+void record_layer_norm(Recorder& r, const ops::LayerNorm& op) {
+  r.use_kernel(OpKind::kLayerNorm, {}, r.rows(op.out));
+  r.dispatch({"layer_norm", r.tier(), {}, {.threads = r.small_group(), .width = u32(r.graph.values[op.out].width)}},
+             {r.rows(op.out), 1, 1},
+             LayerNormArguments{r.in(op.x), r.in(op.branch), r.out(op.sum), r.vector(op.norm.gain), r.vector(op.bias),
+                                op.norm.epsilon, r.out(op.out)});
+}
+
+void record_activate(Recorder& r, const ops::Activate& op) {
+  r.use_kernel(OpKind::kActivate, {}, r.rows(op.out));
+  const size_t count = r.value(op.out).words;
+  const Constants constants{.threads = r.threads(512), .activation = activation_code(op.activation)};
+  r.dispatch({.shader = "gate", .constants = constants}, {ceil_div(count, constants.threads), 1, 1},
+             GateArguments{r.in(op.in), kNone, r.out(op.out), u32(count)});
+}
+
+void record_pool(Recorder& r, const ops::Pool& op) {
+  r.use_kernel(OpKind::kPool, {}, r.step.outputs);
+  const size_t count = r.value(op.out).words;
+  r.dispatch({.shader = "pool", .constants = {.threads = r.small_group()}}, {ceil_div(count, r.small_group()), 1, 1},
+             PoolArguments{r.in(op.in), u32(r.value(op.in).words), r.out(op.out), u32(count)});
+}
+
 bool overlaps(const Recorder& r, ValueId a, ValueId b) {
   return r.value(a).at < r.value(b).at + r.value(b).words && r.value(b).at < r.value(a).at + r.value(a).words;
 }
@@ -108,6 +131,15 @@ void record_ops(Recorder& r, std::span<const Op> ops) {
         break;
       case OpKind::kMix:
         record_mix(r, std::get<ops::Mix>(op.action));
+        break;
+      case OpKind::kLayerNorm:
+        record_layer_norm(r, std::get<ops::LayerNorm>(op.action));
+        break;
+      case OpKind::kActivate:
+        record_activate(r, std::get<ops::Activate>(op.action));
+        break;
+      case OpKind::kPool:
+        record_pool(r, std::get<ops::Pool>(op.action));
         break;
       case OpKind::kDeltaNet:
         record_delta_net(r, std::get<ops::DeltaNet>(op.action));

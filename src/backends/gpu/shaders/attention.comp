@@ -61,8 +61,8 @@ void attend(uint first, uint end) {
 
   UNROLL(q, TOKENS) {
     vec4 scores = lanes_sum(weights[q], LANES);
-    uint own = chunk.position + token_of(q), least = first_visible(own);
-    UNROLL(k, 4) scores[k] = my_key(first, k) - least <= own - least ? finite_or_nan(scores[k]) : 3 * kLeastScore;
+    uint least = first_visible(chunk.position + token_of(q)), most = last_visible(chunk, token_of(q));
+    UNROLL(k, 4) scores[k] = my_key(first, k) - least <= most - least ? finite_or_nan(scores[k]) : 3 * kLeastScore;
     float top = max(max(tops[q], max(scores.x, scores.y)), max(scores.z, scores.w));
     float fading = exp2(tops[q] - top);
     weights[q] = exp2(scores - top);
@@ -104,7 +104,7 @@ void main() {
   if (FUSED != 0) chunk = StepChunk(chunk_index, 1, chunk.position, kNone);  // so the queries' loads wait for nothing
   uint first_token = FUSED != 0 ? 0 : GROUP.x * kGroupQueries / args.group;
   if (first_token >= chunk.rows) return;
-  last_position = chunk.position + min(((GROUP.x + 1) * kGroupQueries - 1) / args.group, chunk.rows - 1);
+  last_position = last_visible(chunk, min(((GROUP.x + 1) * kGroupQueries - 1) / args.group, chunk.rows - 1));
   uint least = first_visible(chunk.position + first_token);
   uint share = CEIL_DIV(last_position + 1 - least, args.splits * kStepKeys) * kStepKeys;
   uint begin = least + split * share, end = min(begin + share, last_position + 1);

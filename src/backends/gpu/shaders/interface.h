@@ -129,9 +129,27 @@ struct SortArguments {
 
 struct GateArguments {
   uint gate;
-  uint up;
+  uint up;  // or kNone
   uint to;
   uint count;
+};
+
+struct LayerNormArguments {
+  uint x;
+  uint branch;
+  uint sum;
+  uint gain;
+  uint bias;
+  float epsilon;
+  uint to;
+};
+
+// Counts are in words.
+struct PoolArguments {
+  uint from;
+  uint from_count;
+  uint to;
+  uint to_count;
 };
 
 struct RouteArguments {
@@ -176,6 +194,7 @@ struct AttentionArguments {
   uint pair_count;  // as in BeginArguments
   uint rows;
   uint chunks;
+  uint sights;  // the last position that each row sees, or kNone if that is its own
   uint pages;  // of the first chunk
   uint page_stride;
   uint kv_heads;

@@ -93,13 +93,13 @@ void score() {
 void weigh(uint first) {
   float fadings[kTurns];
   FOR_MY_QUERIES {
-    uint own = chunk.position + token_of(LINE), least = first_visible(own);
+    uint least = first_visible(chunk.position + token_of(LINE)), most = last_visible(chunk, token_of(LINE));
     vec4 scores[2 * kMyEights];
     float top = tops[turn];
     UNROLL(i, 2 * kMyEights) {
       uint quad = 2 * kMyEights * LANE + i;
       vec4 found = uintBitsToFloat(floats[LINE * kFloatPitch + quad]) * (args.scale * 1.4426950409);
-      UNROLL(k, 4) scores[i][k] = first + 4 * quad + k - least <= own - least ? finite_or_nan(found[k]) : 3 * kLeastScore;
+      UNROLL(k, 4) scores[i][k] = first + 4 * quad + k - least <= most - least ? finite_or_nan(found[k]) : 3 * kLeastScore;
       top = max(max(top, max(scores[i].x, scores[i].y)), max(scores[i].z, scores[i].w));
     }
     UNROLL(step, 3) if (1U << step < LANES) top = max(top, subgroupShuffleXor(top, 1U << step));
@@ -149,7 +149,7 @@ void write_results() {
 void main() {
   chunk = step_chunk(args.chunks, GROUP.z);
   if (chunk_query(0) >= chunk.rows * args.group) return;
-  last_position = chunk.position + token_of(kQueries - 1);
+  last_position = last_visible(chunk, token_of(kQueries - 1));
   uint begin = first_visible(chunk.position + token_of(0)) / TOKENS * TOKENS;  // so a run of keys lies in one page
 
   read_queries();

@@ -32,6 +32,11 @@ INLINE uint first_visible(const Call* c, uint position) {
   return c->args.window > 0 && position >= c->args.window ? position + 1 - c->args.window : 0;
 }
 
+INLINE uint last_visible(const Call* c, const Attention* a, uint token) {
+  if (FUSED != 0 || c->args.sights == kNone) return a->chunk.position + token;
+  return c->table[c->args.sights + a->chunk.first_row + token];
+}
+
 // The row's own key and value are not in the cache yet.
 INLINE bool is_new(const Attention* a, uint first, uint k) { return FUSED == kStores && my_key(first, k) >= a->last_position; }
 
@@ -60,10 +65,10 @@ INLINE void read_queries(const Call* c, Attention* a) {
 // Turns a query's four scores into weights, and fades what it has so far to match.
 INLINE void weigh(const Call* c, Attention* a, const uint q, uint first, float* scores) {
   lanes_sums(c, scores, 4, LANES);
-  uint own = a->chunk.position + token_of(c, a, q), least = first_visible(c, own);
+  uint least = first_visible(c, a->chunk.position + token_of(c, a, q)), most = last_visible(c, a, token_of(c, a, q));
   float top = a->tops[q];
   UNROLL(k, 4) {
-    scores[k] = my_key(first, k) - least <= own - least ? finite_or_nan(scores[k]) : 3 * kLeastScore;
+    scores[k] = my_key(first, k) - least <= most - least ? finite_or_nan(scores[k]) : 3 * kLeastScore;
     top = fmax(top, scores[k]);
   }
   float fading = exp2(a->tops[q] - top);
@@ -124,7 +129,7 @@ KERNEL {
   if (FUSED != 0) a->chunk.first_row = a->chunk_index, a->chunk.rows = 1;  // so the queries' loads wait for nothing
   uint first_token = FUSED != 0 ? 0 : c->group.x * kGroupQueries / c->args.group;
   bool is_idle = first_token >= a->chunk.rows;
-  a->last_position = a->chunk.position + min(((c->group.x + 1) * kGroupQueries - 1) / c->args.group, a->chunk.rows - 1);
+  a->last_position = last_visible(c, a, min(((c->group.x + 1) * kGroupQueries - 1) / c->args.group, a->chunk.rows - 1));
   uint least = first_visible(c, a->chunk.position + min(first_token, a->chunk.rows - 1));
   uint share = is_idle ? 0 : CEIL_DIV(a->last_position + 1 - least, c->args.splits * kStepKeys) * kStepKeys;
   uint begin = least + a->split * share, end = min(begin + share, a->last_position + 1);

@@ -1,4 +1,4 @@
-// Joins a gate and an up matrix whose formats differ, so that they could not be one bundle.
+// An activation on its own, or one that joins a gate and an up matrix whose formats differ.
 #define ARGUMENTS GateArguments
 #include "parts/common.cl"
 
@@ -6,5 +6,6 @@ KERNEL {
   OPEN_CALL(c);
   uint i = c->group.x * THREADS + THREAD;
   if (i >= c->args.count) return;
-  NEW_FLOATS(results)[c->args.to + i] = activate(FLOATS(work)[c->args.gate + i]) * FLOATS(work)[c->args.up + i];
+  float up = c->args.up == kNone ? 1.0F : FLOATS(work)[c->args.up + i];
+  NEW_FLOATS(results)[c->args.to + i] = activate(FLOATS(work)[c->args.gate + i]) * up;
 }

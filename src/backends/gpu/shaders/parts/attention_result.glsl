@@ -22,4 +22,8 @@ void write_split(uint query, uint split, uint column, float sum, float top, floa
   if (column == 0) results_floats[at + WIDTH + 1] = total;
 }
 
+uint last_visible(StepChunk chunk, uint token) {
+  return FUSED != 0 || args.sights == kNone ? chunk.position + token : table[args.sights + chunk.first_row + token];
+}
+
 uint first_visible(uint position) { return args.window > 0 && position >= args.window ? position + 1 - args.window : 0; }

@@ -40,6 +40,8 @@ public class Model @JvmOverloads constructor(
         public val chatTemplate: String? = null,
         public val draftModel: String? = null,
         public val speculation: Speculation = Speculation.AUTO,
+        /** The image encoder, if it is not beside the model. */
+        public val mmproj: String? = null,
     )
 
     public enum class Speculation { AUTO, NGRAM, OFF }
@@ -128,6 +130,7 @@ private fun Model.Options.toBytes(): ByteArray = buildJsonObject {
     put("memory_bytes", memoryBytes)
     put("quantize", quantize)
     put("chat_template", chatTemplate)
-    put("draft_model", draftModel)
+    put("mmproj", options.mmproj)
+put("draft_model", draftModel)
     put("speculation", speculation.ordinal)
 }.toBytes()

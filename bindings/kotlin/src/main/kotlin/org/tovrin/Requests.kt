@@ -11,12 +11,15 @@ import kotlinx.serialization.json.jsonObject
 import kotlinx.serialization.json.put
 import kotlinx.serialization.json.putJsonArray
 import kotlinx.serialization.json.putJsonObject
+import java.util.Base64
 
 public data class Message(
     val role: String,
     val content: String,
     val calls: List<Event.Call> = emptyList(),
     val answers: Event.Call? = null,
+    /** JPEG, PNG or WebP files, which go before the text. */
+    val images: List<ByteArray> = emptyList(),
 ) {
     public companion object {
         public fun system(content: String): Message = Message("system", content)
@@ -79,6 +82,20 @@ private fun Tool.toJson(): JsonObject = buildJsonObject {
 internal fun Message.toJson(): JsonObject = buildJsonObject {
     put("role", role)
     put("content", content)
+    if (images.isNotEmpty()) {
+        putJsonArray("content") {
+            for (image in images) {
+                addJsonObject {
+                    put("type", "image_url")
+                    put("image_url", "data:;base64," + Base64.getEncoder().encodeToString(image))
+                }
+            }
+            addJsonObject {
+                put("type", "text")
+                put("text", content)
+            }
+        }
+    }
     if (answers != null) put("tool_call_id", answers.id)
     if (calls.isEmpty()) return@buildJsonObject
     putJsonArray("tool_calls") {

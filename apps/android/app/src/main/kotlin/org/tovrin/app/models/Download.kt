@@ -31,12 +31,8 @@ internal class Download(
         for (twins in files.groupBy { it.hash }.values) {
             val blob = blobOf(twins.first())
             twins.drop(1).forEach { blob.copyTo(model.child(it.path)) }
-            if (!blob.renameTo(
-                    model.child(twins.first().path),
-                )
-            ) {
-                throw IOException("${twins.first().path} cannot be saved.")
-            }
+            val path = twins.first().path
+            if (!blob.renameTo(model.child(path))) throw IOException("$path cannot be saved.")
         }
         return model
     }
@@ -48,8 +44,9 @@ internal class Download(
         } else {
             Regex("""(?i)(?!mtp-|.*mmproj)[^/]*[-._]${Regex.escape(quant)}(-\d{5}-of-\d{5})?\.gguf""")
         }
+        val imageEncoder = files.filter { "gemma-3" in source && Regex("""mmproj.*f16\.gguf""").matches(it.path) }
         return files.filter { wanted.matches(it.path) && !it.path.endsWith(".mnn.json") }
-            .ifEmpty { throw Refusal("$source is no longer on the hub.") }
+            .ifEmpty { throw Refusal("$source is no longer on the hub.") } + imageEncoder.take(1)
     }
 
     private fun fetchVerified(file: RemoteFile) {

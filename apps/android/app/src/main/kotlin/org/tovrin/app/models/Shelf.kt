@@ -43,9 +43,7 @@ internal fun File.child(path: String): File {
 }
 
 internal fun File.requireRoomFor(bytes: Long) {
-    if (bytes >
-        usableSpace
-    ) {
+    if (bytes > usableSpace) {
         throw IOException("It needs ${bytes / 1_000_000} MB of storage, and ${usableSpace / 1_000_000} MB is free.")
     }
 }

@@ -7,6 +7,8 @@ import android.net.Uri
 import android.view.View
 import android.view.ViewGroup
 import android.webkit.RenderProcessGoneDetail
+import android.webkit.ValueCallback
+import android.webkit.WebChromeClient
 import android.webkit.WebResourceRequest
 import android.webkit.WebView
 import android.webkit.WebViewClient
@@ -20,6 +22,7 @@ class ChatScreen(activity: MainActivity) : Screen(activity, R.id.chat_screen) {
     private val unsaved = activity.cacheDir.resolve("chat.md") // The app may be ended while the user picks its place.
     private var page: WebView? = null
     private var pageServer: State.Ready? = null
+    private var awaitsImages: ValueCallback<Array<Uri>>? = null
 
     init {
         find<View>(R.id.notice).setOnClickListener { app.update { app.server.notice = null } }
@@ -66,6 +69,12 @@ class ChatScreen(activity: MainActivity) : Screen(activity, R.id.chat_screen) {
         unsaved.delete()
     }
 
+    /** The page opens no other picker until it has had an answer. */
+    fun takeImages(picked: List<Uri>) {
+        awaitsImages?.onReceiveValue(picked.filter { it.scheme == "content" }.toTypedArray())
+        awaitsImages = null
+    }
+
     // The page of a server that has crashed stays until now, and so has saved what there was of its reply.
     @SuppressLint("SetJavaScriptEnabled")
     private fun openPage(server: State.Ready) {
@@ -77,6 +86,7 @@ class ChatScreen(activity: MainActivity) : Screen(activity, R.id.chat_screen) {
             settings.allowContentAccess = false
             setBackgroundColor(activity.getColor(R.color.page))
             webViewClient = Client()
+            webChromeClient = Picker()
             addJavascriptInterface(PageHost(activity.filesDir.resolve("page"), ::askWhereToSave), "tovrinHost")
             frame.addView(this)
             loadUrl("${server.origin}/#key=${server.key}")
@@ -88,6 +98,16 @@ class ChatScreen(activity: MainActivity) : Screen(activity, R.id.chat_screen) {
         val intent = Intent(Intent.ACTION_CREATE_DOCUMENT).addCategory(Intent.CATEGORY_OPENABLE)
             .setType("text/markdown").putExtra(Intent.EXTRA_TITLE, name)
         app.update { activity.startActivityForResult(intent, MainActivity.SAVE_CHAT) }
+    }
+
+    private inner class Picker : WebChromeClient() {
+        override fun onShowFileChooser(view: WebView, reply: ValueCallback<Array<Uri>>, asked: FileChooserParams?) =
+            runCatching {
+                val intent = Intent(Intent.ACTION_GET_CONTENT).addCategory(Intent.CATEGORY_OPENABLE)
+                    .setType("image/*").putExtra(Intent.EXTRA_ALLOW_MULTIPLE, true)
+                activity.startActivityForResult(intent, MainActivity.PICK_IMAGES)
+                awaitsImages = reply
+            }.isSuccess
     }
 
     private inner class Client : WebViewClient() {

@@ -62,8 +62,15 @@ class MainActivity : Activity() {
     }
 
     override fun onActivityResult(request: Int, result: Int, data: Intent?) {
-        if (result != RESULT_OK || data == null) return
-        if (request == SAVE_CHAT) chat.saveTo(data.data ?: return) else models.import(data, request == PICK_FOLDER)
+        val picked = data?.takeIf { result == RESULT_OK }?.run {
+            clipData?.let { clip -> List(clip.itemCount) { clip.getItemAt(it).uri } } ?: listOfNotNull(this.data)
+        }.orEmpty()
+        when {
+            request == PICK_IMAGES -> chat.takeImages(picked)
+            picked.isEmpty() -> return
+            request == SAVE_CHAT -> chat.saveTo(picked.first())
+            else -> models.import(picked, request == PICK_FOLDER)
+        }
     }
 
     fun goTo(tab: Int) = tabs.check(tab)
@@ -87,5 +94,6 @@ class MainActivity : Activity() {
         const val PICK_FOLDER = 2
         const val SAVE_CHAT = 3
         const val NOTIFY = 4
+        const val PICK_IMAGES = 5
     }
 }

@@ -2,6 +2,7 @@ package org.tovrin.app.ui
 
 import android.app.AlertDialog
 import android.content.Intent
+import android.net.Uri
 import android.text.format.Formatter
 import android.view.View
 import android.view.ViewGroup
@@ -55,10 +56,7 @@ class ModelsScreen(activity: MainActivity) : Screen(activity, R.id.models_screen
         fill(find(R.id.market), listing?.offers.orEmpty().filter { app.shelf.find(it.name) == null }.map(::cardOf))
     }
 
-    fun import(picked: Intent, isFolder: Boolean) {
-        val uris =
-            picked.clipData?.let { clip -> List(clip.itemCount) { clip.getItemAt(it).uri } }
-                ?: listOfNotNull(picked.data)
+    fun import(uris: List<Uri>, isFolder: Boolean) {
         val resolver = app.contentResolver
         runCatching { if (isFolder) Import.ofFolder(resolver, uris.single()) else Import.ofFiles(resolver, uris) }
             .onSuccess { source -> app.update { app.transfers.import(source) } }
@@ -106,9 +104,7 @@ class ModelsScreen(activity: MainActivity) : Screen(activity, R.id.models_screen
     private fun withTransfer(card: Card, transfer: Transfer): Card = with(transfer) {
         if (failure != null) return card.copy(state = failure, isWarning = true, second = discarding(card.name))
         card.copy(
-            state = if (total >
-                0
-            ) {
+            state = if (total > 0) {
                 app.getString(R.string.transferred, size(done), size(total))
             } else {
                 app.getString(R.string.starting)

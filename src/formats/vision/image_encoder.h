@@ -1,0 +1,23 @@
+// A model's image encoder is a checkpoint of its own, with an mmproj file's names less their "v.". Its patch embedding
+// and its projection are plain matrices of [outputs, inputs].
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "formats/checkpoint.h"
+
+namespace tovrin {
+
+inline constexpr std::string_view kImageEncoderArchitecture = "gemma3-vision";
+
+// Sets `model.image_encoder` from `mmproj`, or if that is empty from the model's folder or a file beside it. Only a
+// file that was named is an error: otherwise `model.blindness` says what is wrong.
+void add_image_encoder(Checkpoint& model, const std::filesystem::path& mmproj = {});
+
+// The readers behind it.
+Checkpoint open_mmproj(const std::filesystem::path& path);
+std::optional<Checkpoint> open_folder_encoder(const std::filesystem::path& folder);
+void complete_image_encoder(Checkpoint& encoder);  // checks the sizes, and reshapes those two matrices
+
+}  // namespace tovrin
