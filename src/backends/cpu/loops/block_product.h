@@ -39,7 +39,6 @@ struct BlockProduct {
     TOVRIN_INLINE void read(const PackedBlock<Simd, Format>& block) {
       fields[0] = Words(Format::scale(block));
       if constexpr (Input::kHasMinimums) fields[1] = Words(-Format::minimum_scale(block));
-      if constexpr (Input::kHasMinimums && kLiftsCodes) fields[1] = Words(Floats(fields[1]) - 128 * Floats(fields[0]));
       if constexpr (kGroups > 1) {
         TOVRIN_UNROLL
         for (size_t first = 0; first < kGroups; first += 4) {
@@ -118,7 +117,8 @@ struct BlockProduct {
     const auto scale = Floats(scales.fields[0]);
     Floats result = V::load(results);
     if constexpr (Input::kHasMinimums && kGroups == 1) {
-      result = Simd::multiply_add(Floats(scales.fields[1]), Floats(Simd::broadcast(x.terms)), result);
+      result =
+          Simd::multiply_add(Floats(scales.fields[1]), Floats(Simd::broadcast(x.terms + Input::kHasBothTerms)), result);
     }
     if constexpr (Input::kIntegerScale) {
       result = Simd::multiply_add(V::to_floats(total), scale, result);

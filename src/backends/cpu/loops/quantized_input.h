@@ -19,19 +19,22 @@ struct InputLayout {
 
   // Dot product instructions take unsigned codes, so signed ones are moved up by 128 for them.
   static constexpr bool kSignedProducts = kShape.is_signed() && !Simd::kWideSums;
-  static constexpr bool kHasStarts = !kHasMinimums && !kSignedProducts;
+  // The lift is taken off as an integer. As part of a float minimum, it would swamp small weights.
+  static constexpr bool kHasBothTerms = kHasMinimums && kShape.is_signed() && Simd::kWideSums && !Simd::kSignedDots;
+  static constexpr bool kHasStarts = (!kHasMinimums && !kSignedProducts) || kHasBothTerms;
   static constexpr size_t kRunWeights = Simd::kWideSums ? kShape.group_weights : kShape.run_weights;
 
   static constexpr int kDigitBase = 128;
 
+  // Its size is the same for every instruction set.
   struct Block {
     int8_t codes[kShape.weights];
 
     // With minimums: each group's sum of codes in 16 bits, or if there is one group, that times `scale` as a float.
-    // Otherwise, what each run's sums start from: -kZero times the codes that they collect.
+    // Otherwise, what each run's sums start from: -kZero times the codes that they collect. With both, that is first.
     //
     // With signed dot products and groups: the high digits of the groups' sums of codes, then the low ones, as bytes.
-    uint32_t terms[kHasMinimums ? (kGroups + 1) / 2 : kShape.weights / kShape.run_weights];
+    uint32_t terms[kHasMinimums ? (kGroups + 1) / 2 + kShape.is_signed() : kShape.weights / kShape.run_weights];
 
     uint32_t scale;  // a float, or an integer as Simd::scale_sums takes it, if there is such a thing
   };
@@ -150,6 +153,8 @@ struct InputRounding {
         block.terms[0] = V::kRounderBits - kZero * (low + high);
       } else if constexpr (Layout::kHasStarts) {
         block.terms[i] = Simd::kWideSums ? kOffset * (low + high) : halves(kOffset * low, kOffset * high);
+        if constexpr (Layout::kHasBothTerms)
+          block.terms[1] = __builtin_bit_cast(uint32_t, static_cast<float>(low + high) * scale);
       } else if constexpr (Layout::kGroups == 1) {
         block.terms[0] = __builtin_bit_cast(uint32_t, static_cast<float>(low + high) * scale);
       } else {
