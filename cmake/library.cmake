@@ -19,7 +19,7 @@ if(NOT TOVRIN_BUNDLED)
   install(TARGETS libtovrin_static)
 
   # What the static library leaves to its user's linker.
-  set(needed fmt pcre2-8 utf8proc xxhash turbojpeg png webpdemux ${CMAKE_DL_LIBS} pthread
+  set(needed fmt pcre2-8 utf8proc xxhash jpeg png webpdemux ${CMAKE_DL_LIBS} pthread
              ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
   if(TOVRIN_DOWNLOADS)
     list(PREPEND needed curl crypto)

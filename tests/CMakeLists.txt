@@ -10,7 +10,7 @@ function(tovrin_test_program name library)
 endfunction()
 
 # One program for each folder of tests, named after the library that it tests.
-foreach(name base quant tokenizer jinja chat sampling grammar formats hub state backends engine api)
+foreach(name base quant tokenizer jinja chat sampling grammar image formats hub state backends engine api)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
   tovrin_test_program(${name} tovrin_${name} ${sources})
   add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)

@@ -7,9 +7,10 @@
 namespace tovrin::cli {
 
 std::vector<Flag> encoder_flags(ImageFlags& flags) {
-  return {{"-mm,--mmproj", "FILE", "The image encoder, or a model on the hub that has it; by default, one beside the model",
-           store(flags.mmproj)},
-          {"--no-mmproj", "", "Leave no room for images", store(flags.is_blind, true)}};
+  return {
+      {"-mm,--mmproj", "FILE", "The image encoder, or a model on the hub that has it; by default, one beside the model",
+       store(flags.mmproj)},
+      {"--no-mmproj", "", "Leave no room for images", store(flags.is_blind, true)}};
 }
 
 Flag image_flag(ImageFlags& flags, std::string help) {
@@ -24,7 +25,8 @@ void prepare_for_images(Checkpoint& checkpoint, const std::string& model_name, c
   };
   add_image_encoder(checkpoint, flags.mmproj.empty() ? std::filesystem::path() : locate(flags.mmproj));
   const bool is_from_hub = checkpoint.container == "GGUF" && !std::filesystem::exists(model_name);
-  if (!checkpoint.image_encoder && !flags.files.empty() && is_from_hub && checkpoint.settings.architecture == "gemma3") {
+  if (!checkpoint.image_encoder && !flags.files.empty() && is_from_hub &&
+      checkpoint.settings.architecture == "gemma3") {
     add_image_encoder(checkpoint, locate(model_name));
   }
 }

@@ -74,9 +74,11 @@ class Model {
     return result;
   }
 
-  Reply chat(const std::vector<tovrin_message>& messages, const std::string& request = "{}", const std::vector<tovrin_image>& images = {}) const {
+  Reply chat(const std::vector<tovrin_message>& messages, const std::string& request = "{}",
+             const std::vector<tovrin_image>& images = {}) const {
     tovrin_reply* reply = nullptr;
-    check(tovrin_chat_with_images(handle(), messages.data(), messages.size(), images.data(), images.size(), request.c_str(), &reply));
+    check(tovrin_chat_with_images(handle(), messages.data(), messages.size(), images.data(), images.size(),
+                                  request.c_str(), &reply));
     return Reply(reply);
   }
 

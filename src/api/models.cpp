@@ -34,7 +34,8 @@ std::unique_ptr<tovrin_model> open_handle(const char* name, const tovrin_model_o
   if (asked.mmproj == nullptr) {
     add_image_encoder(checkpoint);
   } else if (*asked.mmproj != '\0') {
-    add_image_encoder(checkpoint, resolve_model(asked.mmproj, download_settings(), ModelParts::kImageEncoder, progress));
+    add_image_encoder(checkpoint,
+                      resolve_model(asked.mmproj, download_settings(), ModelParts::kImageEncoder, progress));
   }
   TextAssets text = open_text_assets(path);
   if (asked.chat_template != nullptr)

@@ -20,7 +20,8 @@ Json request_at(const char* text) {
   return request;
 }
 
-tovrin_reply* start_reply(const tovrin_model* model, const Json& body, decltype(&read_chat_request) read, const Images& images = {}) {
+tovrin_reply* start_reply(const tovrin_model* model, const Json& body, decltype(&read_chat_request) read,
+                          const Images& images = {}) {
   const std::shared_ptr<const ServedModel>& served = required(model, "model").served;
   Request request = read(Fields(body, ""), *served);
   request.images.insert(request.images.end(), images.begin(), images.end());

@@ -28,7 +28,8 @@ struct Batch {
   const Row& row(RowSet set, size_t nth) const { return rows[index(set, nth)]; }
 };
 
-// The first key that a query at `position` sees.constexpr size_t first_visible(size_t position, size_t window) {
+// The first key that a query at `position` sees.
+constexpr size_t first_visible(size_t position, size_t window) {
   return window > 0 && position >= window ? position + 1 - window : 0;
 }
 

@@ -79,7 +79,9 @@ Conversation::Fitted Conversation::fit(size_t context, size_t max_tokens) {
   if (fitted.prompt.tokens.size() > context - reserve) {
     // Dropping a turn means running all the others again, so free enough that the next few turns need not.
     const size_t goal = context - reserve - context / 4;
-    const auto too_long_from = [&](const Turn& first) { return encode({&first, &turns_.back() + 1}).tokens.size() > goal; };
+    const auto too_long_from = [&](const Turn& first) {
+      return encode({&first, &turns_.back() + 1}).tokens.size() > goal;
+    };
     const auto first_kept = std::partition_point(turns_.begin(), turns_.end() - 1, too_long_from);
     fitted = {encode({first_kept, turns_.end()}), static_cast<size_t>(first_kept - turns_.begin())};
     check_prompt(fitted.prompt, context);

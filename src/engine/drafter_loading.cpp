@@ -64,7 +64,8 @@ std::shared_ptr<Drafter> load_prediction_block(const Checkpoint& checkpoint, con
     quantize_matrices(block, WeightFormat::Q8_0);  // A guess need not be exact.
     PlannedModel planned = plan_beside(block, target.plan(), options, kBlockContext);
     const Plan& plan = planned.plan;
-    if (target.plan().pack || !plan.fits() || plan.host || plan.pack || plan.memory.total_bytes() > plan.spare_bytes()) {
+    if (target.plan().pack || !plan.fits() || plan.host || plan.pack ||
+        plan.memory.total_bytes() > plan.spare_bytes()) {
       fail("too little memory is free for its {}", format_bytes(plan.memory.total_bytes()));
     }
     return std::make_shared<Drafter>(std::make_shared<Model>(std::move(planned), progress), target, options.notify);

@@ -27,7 +27,7 @@ struct Prompt {
   size_t shared_tokens = 0;     // how many of them later prompts should start with too; the session can return there
   bool continues_text = false;  // the reply goes on from the prompt's last word, so a space at its start is kept
   size_t tokens_before_question = 0;  // what stays if the last message is edited; the session can return there too
-  Images images;  // whose tokens are among them, in order
+  Images images;                      // whose tokens are among them, in order
 };
 
 // Refuses a prompt that is empty or longer than the context.

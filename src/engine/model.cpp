@@ -125,7 +125,9 @@ void Model::encode(Image& image, const Progress& progress) {
   }
   const Checkpoint& checkpoint = *images()->encoder();
   if (!encoder_) encoder_ = load_image_encoder(checkpoint, plan(), planned_.given_options, progress);
+  const auto start = std::chrono::steady_clock::now();
   image.rows = encode_image(encoder_, checkpoint.settings.vision, image.file, progress);
+  image.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   std::string().swap(image.file);
 }
 
@@ -136,7 +138,8 @@ void Model::take_images(const Chunk& chunk, const Progress& progress) {
     end = std::find_if(first, chunk.tokens.end(), differs);
     if (!is_image(*first)) continue;
     const std::span<const Token> held = chunk.session->tokens();
-    const auto earlier = first == chunk.tokens.begin() ? std::find_if(held.rbegin(), held.rend(), differs) - held.rbegin() : 0;
+    const auto earlier =
+        first == chunk.tokens.begin() ? std::find_if(held.rbegin(), held.rend(), differs) - held.rbegin() : 0;
     const std::shared_ptr<Image> image = images()->find(*first);
     encode(*image, progress);
     if (std::cmp_not_equal(earlier + (end - first), image->length)) {
@@ -191,7 +194,8 @@ void Model::run(std::span<const Chunk> chunks, const Progress& progress) {
   const std::vector<Op>& ops = graph().ops;
   for (auto first = ops.begin(), last = ops.end(); first != ops.end(); first = last) {
     if (progress) {
-      progress(graph().is_encoder ? "looking at the image" : "reading the prompt", static_cast<uint64_t>(first - ops.begin()), ops.size());
+      progress(graph().is_encoder ? "looking at the image" : "reading the prompt",
+               static_cast<uint64_t>(first - ops.begin()), ops.size());
       last = std::find_if(first, ops.end(), [&](const Op& op) { return op.layer != first->layer; });
     }
     run_ops({first, last});

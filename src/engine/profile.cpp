@@ -38,7 +38,8 @@ class WorkCounter {
     for (size_t r = 0; r < rows_; ++r) {
       const Batch::Row& row = batch_.row(set, r);
       const bool is_first = r == 0 || batch_.row(set, r - 1).sequence != row.sequence;
-      const size_t keys = row.last_visible() + 1 - first_visible(row.position, graph_.windows[graph_.states[op.state].pool]);
+      const size_t keys =
+          row.last_visible() + 1 - first_visible(row.position, graph_.windows[graph_.states[op.state].pool]);
       cost.bytes += (is_first ? keys : 1) * position_bytes(op.state);
       cost.operations += 4 * keys * graph_.values[op.q].width;
     }

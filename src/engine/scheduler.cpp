@@ -173,7 +173,8 @@ bool Scheduler::take_turn() {
 }
 
 void Scheduler::encode_next_image() {
-  const auto oldest = std::ranges::find_if(running_, [](const auto& task) { return task->unencoded_image() != nullptr; });
+  const auto oldest =
+      std::ranges::find_if(running_, [](const auto& task) { return task->unencoded_image() != nullptr; });
   if (oldest == running_.end()) return;
   const std::shared_ptr<Image> image = (*oldest)->unencoded_image();
   const auto needs_it = [&](const std::unique_ptr<Task>& task) {

@@ -25,8 +25,8 @@ PlannedModel plan_for_many(const Checkpoint& checkpoint, ModelOptions options);
 
 // Runs many replies on one model, on a thread of its own. Each step takes a token of every reply and a piece of the
 // oldest prompts. Requests start from whatever state has their prefix. Those that find no state free wait, and if the
-// running ones outgrow it, the newest gives way and is computed again later. Steps go on between the layers of an image's
-// encoding.
+// running ones outgrow it, the newest gives way and is computed again later. Steps go on between the layers of an
+// image's encoding.
 class Scheduler {
  public:
   struct Statistics {

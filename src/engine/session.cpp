@@ -32,7 +32,8 @@ std::span<const float> Session::feed(std::span<const Token> tokens, const Progre
   std::span<const float> logits;
   for (size_t done = 0; done < tokens.size();) {
     // An image that fits no step is refused by it.
-    const size_t count = std::max<size_t>(without_cutting_an_image(tokens.subspan(done), model_->plan().limits.batch), 1);
+    const size_t count =
+        std::max<size_t>(without_cutting_an_image(tokens.subspan(done), model_->plan().limits.batch), 1);
     const Chunk chunk{this, tokens.subspan(done, count), done + count == tokens.size() ? 1U : 0U};
     const auto report = [&](std::string_view what, uint64_t ops_done, uint64_t ops) {
       progress(what, done + count * ops_done / std::max<uint64_t>(ops, 1), tokens.size());

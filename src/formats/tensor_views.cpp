@@ -86,7 +86,8 @@ Tensor transposed(const Tensor& stored) {
     std::vector<std::byte> all(whole.bytes());
     whole.read_rows(0, whole.rows, all.data());
     for (size_t row = first_row; row < first_row + count; ++row) {
-      for (size_t i = 0; i < whole.rows; ++i, out += size) std::memcpy(out, &all[(i * whole.columns + row) * size], size);
+      for (size_t i = 0; i < whole.rows; ++i, out += size)
+        std::memcpy(out, &all[(i * whole.columns + row) * size], size);
     }
   };
   return tensor;

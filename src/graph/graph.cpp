@@ -69,8 +69,8 @@ Ports ports_of(const Op& op) {
 }  // namespace
 
 std::string_view name_of(OpKind kind) {
-  constexpr std::array kNames{"embed",   "linear", "gated_linear", "rope_store", "attention", "select_rows",
-                              "softcap", "route",  "experts",      "delta_net",  "mix", "layer_norm", "activate", "pool"};
+  constexpr std::array kNames{"embed", "linear",  "gated_linear", "rope_store", "attention",  "select_rows", "softcap",
+                              "route", "experts", "delta_net",    "mix",        "layer_norm", "activate",    "pool"};
   static_assert(kNames.size() == std::variant_size_v<Op::Action>);
   return kNames[static_cast<size_t>(kind)];
 }

@@ -249,7 +249,8 @@ std::string_view name_of(OpKind kind);
 
 struct Op {
   using Action = std::variant<ops::Embed, ops::Linear, ops::GatedLinear, ops::RopeStore, ops::Attention,
-                              ops::SelectRows, ops::Softcap, ops::Route, ops::Experts, ops::DeltaNet, ops::Mix, ops::LayerNorm, ops::Activate, ops::Pool>;
+                              ops::SelectRows, ops::Softcap, ops::Route, ops::Experts, ops::DeltaNet, ops::Mix,
+                              ops::LayerNorm, ops::Activate, ops::Pool>;
 
   Action action;
   std::optional<size_t> layer;

@@ -95,8 +95,9 @@ std::vector<std::string> text_files(const FileNames& files) {
   for (const std::string& name : files) {
     if (name.starts_with("additional_chat_templates/") && name.ends_with(".jinja")) chosen.push_back(name);
   }
-  for (const char* name : {kConfigFile, "generation_config.json", "chat_template.jinja", "chat_template.json",
-                           "preprocessor_config.json", "special_tokens_map.json", "tokenizer_config.json", kTokenizerFile}) {
+  for (const char* name :
+       {kConfigFile, "generation_config.json", "chat_template.jinja", "chat_template.json", "preprocessor_config.json",
+        "special_tokens_map.json", "tokenizer_config.json", kTokenizerFile}) {
     if (files.contains(name)) chosen.emplace_back(name);
   }
   return chosen;

@@ -1,25 +1,72 @@
-#include <turbojpeg.h>
+// clang-format off: each of these needs the one before it
+#include <cstdio>
+#include <jpeglib.h>
+#include <jerror.h>
+// clang-format on
 
-#include <memory>
+#include <array>
+#include <csetjmp>
 
 #include "image/decoders.h"
 
 namespace tovrin::image {
 namespace {
 
-// ITU-T T.81, B.1.1: a segment is 0xff, its kind, and a length that counts itself. Any 0xff before it is padding.
-std::string_view exif_segment(std::string_view file) {
-  constexpr size_t kApp1 = 0xe1;
-  constexpr size_t kStartOfScan = 0xda;
-  const auto byte = [&](size_t at) -> size_t { return static_cast<uint8_t>(file[at]); };
-  for (size_t at = 2; at + 4 <= file.size() && byte(at + 1) != kStartOfScan;) {
-    const bool is_segment = byte(at) == 0xff && byte(at + 1) != 0xff;
-    const size_t length = byte(at + 2) << 8 | byte(at + 3);
-    const std::string_view payload = file.substr(at + 4, length - 2);
-    if (is_segment && byte(at + 1) == kApp1 && payload.starts_with(kExifMark)) return payload;
-    at += is_segment ? 2 + length : 1;
+constexpr int kMaxScans = 500;  // Each goes over the whole picture, and real files have about ten.
+constexpr int kExifMarker = JPEG_APP0 + 1;
+
+class JpegReader {
+ public:
+  JpegReader() {
+    jpeg.client_data = this;
+    jpeg.err = jpeg_std_error(&errors_);
+    errors_.error_exit = on_error;
+    errors_.emit_message = on_warning;
+    require([&] { jpeg_create_decompress(&jpeg); });
+    monitor_.progress_monitor = on_progress;
+    jpeg.progress = &monitor_;
   }
-  return {};
+  JpegReader(const JpegReader&) = delete;
+  JpegReader& operator=(const JpegReader&) = delete;
+  ~JpegReader() { jpeg_destroy_decompress(&jpeg); }
+
+  // libjpeg leaves `work` by longjmp, so that must own nothing.
+  template <typename Work>
+  void require(const Work& work) {
+    if (setjmp(exit_) != 0) {
+      std::array<char, JMSG_LENGTH_MAX> reason{};
+      errors_.format_message(reinterpret_cast<j_common_ptr>(&jpeg), reason.data());
+      fail_to_decode("JPEG", jpeg.input_scan_number > kMaxScans ? "it has too many scans" : reason.data());
+    }
+    work();
+  }
+
+  jpeg_decompress_struct jpeg{};
+
+ private:
+  static JpegReader& reader_of(j_common_ptr common) { return *static_cast<JpegReader*>(common->client_data); }
+  static void on_error(j_common_ptr common) { std::longjmp(reader_of(common).exit_, 1); }
+
+  // Cameras write files with small flaws. An early end is only a warning too, but would leave a grey part.
+  static void on_warning(j_common_ptr common, int /*level*/) {
+    if (common->err->msg_code == JWRN_JPEG_EOF) on_error(common);
+  }
+
+  static void on_progress(j_common_ptr common) {
+    if (reader_of(common).jpeg.input_scan_number > kMaxScans) on_error(common);
+  }
+
+  jpeg_error_mgr errors_{};
+  jpeg_progress_mgr monitor_{};
+  std::jmp_buf exit_{};
+};
+
+int orientation_of(const jpeg_decompress_struct& jpeg) {
+  for (const auto* marker = jpeg.marker_list; marker != nullptr; marker = marker->next) {
+    const std::string_view payload(reinterpret_cast<const char*>(marker->data), marker->data_length);
+    if (payload.starts_with(kExifMark)) return orientation_in(payload);
+  }
+  return 1;
 }
 
 // Inks are stored inverted, as Adobe does.
@@ -37,27 +84,25 @@ void mix_inks(Picture& picture) {
 }  // namespace
 
 Picture decode_jpeg(std::string_view file) {
-  const std::unique_ptr<void, decltype(&tjDestroy)> decoder(tjInitDecompress(), tjDestroy);
-  if (!decoder) throw std::bad_alloc();
-  // Cameras write files with small flaws, which are only warnings. So is an early end, which would leave a grey part.
-  const auto check = [&](int status) {
-    if (status == 0) return;
-    const std::string_view reason = tjGetErrorStr2(decoder.get());
-    if (tjGetErrorCode(decoder.get()) != TJERR_WARNING || reason.starts_with("Premature end"))
-      fail_to_decode("JPEG", reason);
-  };
-  const auto* bytes = reinterpret_cast<const unsigned char*>(file.data());
-  int width = 0;
-  int height = 0;
-  int subsampling = 0;
-  int colours = 0;
-  check(tjDecompressHeader3(decoder.get(), bytes, file.size(), &width, &height, &subsampling, &colours));
-  const bool has_inks = colours == TJCS_CMYK || colours == TJCS_YCCK;
-  Picture picture = blank_picture(static_cast<size_t>(width), static_cast<size_t>(height), has_inks ? 4 : 3);
-  check(tjDecompress2(decoder.get(), bytes, file.size(), picture.rgb.data(), width, 0, height,
-                      has_inks ? TJPF_CMYK : TJPF_RGB, TJFLAG_ACCURATEDCT | TJFLAG_LIMITSCANS));
-  if (has_inks) mix_inks(picture);
-  picture.orientation = orientation_in(exif_segment(file));
+  JpegReader reader;
+  jpeg_decompress_struct& jpeg = reader.jpeg;
+  reader.require([&] {
+    jpeg_mem_src(&jpeg, reinterpret_cast<const unsigned char*>(file.data()), file.size());
+    jpeg_save_markers(&jpeg, kExifMarker, 0xffff);
+    jpeg_read_header(&jpeg, TRUE);
+  });
+  const size_t channels = jpeg.out_color_space == JCS_CMYK ? 4 : 3;
+  Picture picture = blank_picture(jpeg.image_width, jpeg.image_height, channels);
+  picture.orientation = orientation_of(jpeg);
+  if (channels == 3) jpeg.out_color_space = JCS_RGB;
+  reader.require([&] {
+    jpeg_start_decompress(&jpeg);
+    while (jpeg.output_scanline < jpeg.output_height) {
+      JSAMPROW row = &picture.rgb[jpeg.output_scanline * picture.width * channels];
+      jpeg_read_scanlines(&jpeg, &row, 1);
+    }
+  });
+  if (channels == 4) mix_inks(picture);
   return picture;
 }
 

@@ -1,5 +1,5 @@
-// Models were trained on Pillow's results, so this rounds where Pillow does: the weights to 22 bits, and the pixels to
-// bytes after each axis, the upright picture's width first.
+// This rounds where Pillow 13 does: the weights to 22 bits, and the pixels to bytes after each axis. The upright
+// picture's width goes first, unless its height loses over twice as many pixels.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -60,8 +60,11 @@ Picture resized(const Picture& picture, size_t width, size_t height) {
   const bool is_on_its_side = turn > 4;
   const size_t columns = is_on_its_side ? height : width;
   const size_t rows = is_on_its_side ? width : height;
+  const auto loss = [](size_t from, size_t to) { return std::max(from, to) - to; };
+  const size_t lost_columns = loss(picture.width, columns);
+  const size_t lost_rows = loss(picture.height, rows);
   const std::vector<uint8_t> small =
-      is_on_its_side
+      (is_on_its_side ? lost_columns <= 2 * lost_rows : lost_rows > 2 * lost_columns)
           ? stretch(stretch(picture.rgb, 1, picture.height, rows, 3 * picture.width), rows, picture.width, columns, 3)
           : stretch(stretch(picture.rgb, picture.height, picture.width, columns, 3), 1, picture.height, rows,
                     3 * columns);
@@ -71,7 +74,8 @@ Picture resized(const Picture& picture, size_t width, size_t height) {
   Picture upright{width, height, std::vector<uint8_t>(small.size())};
   for (size_t row = 0; row < rows; ++row) {
     for (size_t column = 0; column < columns; ++column) {
-      const size_t from = (starts_below ? rows - 1 - row : row) * columns + (starts_right ? columns - 1 - column : column);
+      const size_t from =
+          (starts_below ? rows - 1 - row : row) * columns + (starts_right ? columns - 1 - column : column);
       const size_t to = is_on_its_side ? column * width + row : row * width + column;
       std::copy_n(&small[3 * from], 3, &upright.rgb[3 * to]);
     }

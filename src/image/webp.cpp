@@ -13,8 +13,8 @@ Picture decode_webp(std::string_view file) {
   const WebPData data{reinterpret_cast<const uint8_t*>(file.data()), file.size()};
   const std::unique_ptr<WebPDemuxer, decltype(&WebPDemuxDelete)> chunks(WebPDemux(&data), WebPDemuxDelete);
   if (!chunks) fail_to_decode("WebP", kDamage);
-  Picture picture =
-      blank_picture(WebPDemuxGetI(chunks.get(), WEBP_FF_CANVAS_WIDTH), WebPDemuxGetI(chunks.get(), WEBP_FF_CANVAS_HEIGHT));
+  Picture picture = blank_picture(WebPDemuxGetI(chunks.get(), WEBP_FF_CANVAS_WIDTH),
+                                  WebPDemuxGetI(chunks.get(), WEBP_FF_CANVAS_HEIGHT));
 
   const std::unique_ptr<WebPAnimDecoder, decltype(&WebPAnimDecoderDelete)> decoder(WebPAnimDecoderNew(&data, nullptr),
                                                                                    WebPAnimDecoderDelete);

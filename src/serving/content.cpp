@@ -53,8 +53,8 @@ std::string add_image_part(const Fields& part, const ServedModel& model, Request
   } else {
     part.refuse(part.required_text("type") == "image" ? "source" : "image_url", "it is missing");
   }
-  return with_subject(part.path(),
-                      [&] { return add_image(is_url ? from_data_url(encoded) : from_base64(encoded), model, request); });
+  return with_subject(
+      part.path(), [&] { return add_image(is_url ? from_data_url(encoded) : from_base64(encoded), model, request); });
 }
 
 }  // namespace

@@ -26,7 +26,8 @@ Request read_chat_request(const Fields& body, const ServedModel& model) {
   for (const Fields& message : body.objects("messages")) {
     messages.push_back(message.json());
     const Json* content = message.find("content");
-    if (content != nullptr && content->is_array() && std::ranges::any_of(message.objects("content"), Content::is_image_part))
+    if (content != nullptr && content->is_array() &&
+        std::ranges::any_of(message.objects("content"), Content::is_image_part))
       messages.back()["content"] = read_content(message, model, request);
   }
   request.chat = make_chat(messages, std::move(tools), body, model);

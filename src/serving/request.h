@@ -25,7 +25,7 @@ struct Request {
   std::optional<ChatRequest> chat;
   std::vector<Token> tokens;  // to continue, if there is no chat
   std::string prefill;        // the start of a chat's reply, to go on from
-  Images images;  // that the chat's messages have marks for
+  Images images;              // that the chat's messages have marks for
   std::optional<bool> thinks;
   ToolChoice tool_choice;
   std::set<std::string> strict_tools;  // whose calls must match their schemas

@@ -36,6 +36,21 @@ std::pair<tovrin_status, std::string> failure_of(Work work) {
   return {TOVRIN_OK, ""};
 }
 
+TEST(Api, ImagesGoWithTheLastMessage) {
+  const tovrin::Model model(TOVRIN_TEST_DATA "/vision/gguf");
+  std::ifstream stream(TOVRIN_TEST_DATA "/vision/wide.png", std::ios::binary);
+  const std::string file(std::istreambuf_iterator<char>(stream), {});
+  const auto prompt_tokens = [&](const std::vector<tovrin_image>& images) {
+    tovrin::Reply reply = model.chat({{"user", "the sea"}}, kSeeded, images);
+    reply.text();
+    return reply.last().prompt_tokens;
+  };
+  const tovrin_image image{file.data(), file.size()};
+  EXPECT_EQ(prompt_tokens({image, image}) - prompt_tokens({}), 2 * (81 + 6));  // with two markers and four line feeds
+  EXPECT_THAT(failure_of([&] { prompt_tokens({{file.data(), 99}}); }).second, HasSubstr("PNG"));
+  EXPECT_THAT(failure_of([&] { prompt_tokens({{nullptr, 99}}); }).second, HasSubstr("null"));
+}
+
 TEST(Api, LogitsAreThoseOfTransformers) {
   std::ifstream list(model_path("tokens.txt"));
   std::vector<int32_t> tokens;

@@ -79,6 +79,18 @@ TEST(ReplyParser, TaggedJson) {
             "T(Use <tool_call> so:)C(g {})");
 }
 
+TEST(ReplyParser, Gemma) {
+  EXPECT_EQ(parse_reply(CallSyntax::kGemma,
+                        R"(Well.<|tool_call>call:f{n:-1.5,o:None,s:<|"|>a "b"}\,:<tool_call|><|"|>,x:[{é:true},[]]})"
+                        "<tool_call|><|tool_call>call:g{}<tool_call|>"),
+            R"(T(Well.)C(f {"n":-1.5,"o":null,"s":"a \"b\"}\\,:<tool_call|>","x":[{"é":true},[]]})C(g {}))");
+  for (const char* text : {R"(<|tool_call>call:f{s:<|"|>cut)", "<|tool_call>f{}", "<|tool_call>call:f{s:bare}"}) {
+    expect_text(CallSyntax::kGemma, text);
+  }
+  const ReplyParser parser(ReplyFormat::of({{"default", "<|channel>"}}), nullptr, Start::kFresh);
+  EXPECT_EQ(parse_pieces(parser, {"<|channel>", "thought\nHm\n<chan", "nel|>Yes"}), "R(Hm)T(Yes)");
+}
+
 TEST(ReplyParser, WhatIsNoCallStaysText) {
   for (const char* text :
        {"a <tool_call>\n{\"name\": \"f\", \"arguments\": {\"s\": \"cut", "<tool_call>{'name': 'f'}\n</tool_call> b ",

@@ -16,7 +16,9 @@ DEVICES = {
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("suffix", ["", ".gguf"], ids=["folder", "gguf"])
-@pytest.mark.parametrize("name", ["llama", "qwen2", "qwen3", "qwen3moe", "qwen35", "qwen35moe", "gemma3"])
+@pytest.mark.parametrize(
+    "name", ["llama", "qwen2", "qwen3", "qwen3moe", "qwen35", "qwen35moe", "gemma3", "gemma4", "gemma4moe"]
+)
 def test_logits_match_transformers(tovrin, models, tmp_path, name, suffix, device):
     tokens = (models / "tokens.txt").read_text().strip()
     tovrin("logits", models / f"{name}{suffix}", "--tokens", tokens, "-o", tmp_path / "out.npy", *DEVICES[device])

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from twins import MLLM, SMALL, rms
 
-FAMILIES = ["llama", "qwen2", "qwen3", "qwen3moe", "qwen35", "qwen35moe", "gemma3"]
+FAMILIES = ["llama", "qwen2", "qwen3", "qwen3moe", "qwen35", "qwen35moe", "gemma3", "gemma4", "gemma4moe"]
 FOREIGN = [*sorted(MLLM.with_name("mnn").iterdir()), MLLM / "tinyllama", MLLM / "qwen3"]
 TOKENS = ",".join(str(7 * i % 290) for i in range(40))
 

@@ -28,6 +28,7 @@ BIASES = dict.fromkeys(ids('"]}'), 70) | dict.fromkeys(ids(",\\u<@.a"), 45) | {E
 NOISE = {"temperature": 20, "top_k": 0, "top_p": 1, "min_p": 0, "logit_bias": BIASES}
 # What makes the server take a template for each family's.
 MARKS = ["<tool_call>", "<tool_call> <function=", "[TOOL_CALLS]", "[TOOL_CALLS] [ARGS]", 'ipython "parameters": ']
+MARKS += ["<|tool_call>call:"]
 
 
 class Person(pydantic.BaseModel):

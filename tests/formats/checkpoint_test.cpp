@@ -20,7 +20,8 @@ void expect_same_rope(const RopeSettings& a, const RopeSettings& b) {
 
 // llama.cpp's converter applied GGUF's quirks to these folders, so undoing them must lead back.
 TEST(Checkpoint, GgufAndFolderAgree) {
-  for (const std::string name : {"llama", "qwen2", "qwen3", "qwen3moe", "qwen35", "qwen35moe", "gemma3"}) {
+  for (const std::string name :
+       {"llama", "qwen2", "qwen3", "qwen3moe", "qwen35", "qwen35moe", "gemma3", "gemma4", "gemma4moe"}) {
     SCOPED_TRACE(name);
     const Checkpoint folder = open_checkpoint(test::data_path("models/" + name));
     const Checkpoint gguf = open_checkpoint(test::data_path("models/" + name + ".gguf"));

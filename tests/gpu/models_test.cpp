@@ -31,6 +31,30 @@ std::shared_ptr<Model> expect_right(std::unique_ptr<gpu::GpuBackend> backend, co
 
 TEST(GpuModel, GemmaPastItsWindow) { expect_right(open_gpu(test_adapter()), {.window = 24}, kFloatModelError); }
 
+// With few outputs, layers that borrow their keys attend with those rows alone.
+TEST(GpuModel, Gemma4WholeAndSplit) {
+  const std::vector<Token> a = random_tokens(70, 290, 1);
+  const std::vector<Token> b = random_tokens(9, 290, 2);
+  const auto logits_of = [&](const std::shared_ptr<Model>& model) {
+    Session first(model);
+    Session second(model);
+    const Chunk chunks[] = {{&first, a, 3}, {&second, b, 1}};
+    Logits logits = copy(model->step(chunks));
+    first.commit(a.size());
+    std::ranges::copy(first.feed(std::span(b).first(1)), std::back_inserter(logits));
+    return logits;
+  };
+  const std::pair<const char*, size_t> cases[] = {{"gemma4", 7}, {"gemma4", 4}, {"gemma4moe", 3}};
+  for (const auto& [name, layers] : cases) {
+    const Checkpoint checkpoint = open_checkpoint(data_path("models") / name);
+    Notes notes;
+    const auto model = load_on(trusted(open_gpu(test_adapter())), checkpoint, notes,
+                               {.context = 256, .batch = 128, .sequences = 2, .gpu_layers = layers});
+    const Logits expected = logits_of(load(checkpoint, {.device = "reference", .sequences = 2}));
+    EXPECT_LT(relative_error(logits_of(model), expected), kFloatModelError) << name << " with " << layers;
+  }
+}
+
 TEST(GpuModel, HybridWithExperts) { expect_right(open_gpu(test_adapter()), hybrid_shape(), kFloatModelError); }
 
 TEST(GpuModel, HybridsPredictionBlockReadsItsHiddenRows) {

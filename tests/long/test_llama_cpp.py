@@ -18,9 +18,10 @@ pytestmark = pytest.mark.skipif(not all(map(shutil.which, PROGRAMS)), reason=f"n
 ROOT = Path(__file__).resolve().parents[2]
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 QUANTISED = ["Q8_0", "Q6_K", "Q5_K_M", "Q4_K_M", "Q4_0", "IQ4_NL", "IQ4_XS"]
-FOLDERS = [f"models/{name}" for name in ("llama", "qwen2", "qwen3", "qwen3moe", "gemma3")]
+FOLDERS = [f"models/{name}" for name in ("llama", "qwen2", "qwen3", "qwen3moe", "gemma3", "gemma4", "gemma4moe")]
 FOLDERS += ["mnn/llama-2.9.6", "mnn/qwen2-3.2.0", "mnn/qwen3-3.6.1", "mnn/gemma3-3.6.1", "mllm/tinyllama", "mllm/qwen3"]
 TWINS = ["tinyllama-1.1b", "qwen2.5-1.5b", "qwen3-0.6b", "gemma-3-4b", "qwen3-30b-a3b", "qwen3.5-4b", "qwen3.6-35b-a3b"]
+TWINS += ["gemma-4-e2b"]
 SMALL = "--format F32 --layers 8 --vocab 301 --width 256 --ffn 256 --heads 4 --kv-heads 1 --head-size 64 --window 16"
 SMALL += " --delta-key-heads 2 --delta-value-heads 8 --delta-head-size 32 --experts 4 --experts-used 4"
 PROMPT = "It's 2024: the rain in the  north runs down to the sea,\n\nand the sun dries 1234 grains of sand. Größe 你好"

@@ -93,9 +93,9 @@ def save_pieces(proto: bytes, folder: Path) -> Tokenizer:
     return tokenizer
 
 
-def sentencepiece_tokenizer(size: int, folder: Path) -> PreTrainedTokenizerFast:
+def sentencepiece_tokenizer(size: int, folder: Path, markers: dict[str, str] | None = None) -> PreTrainedTokenizerFast:
     """Writes tokenizer.model, which the converter reads, and returns its equal."""
-    turn_markers = ["<start_of_turn>", "<end_of_turn>"]
+    turn_markers = ["<start_of_turn>", "<end_of_turn>", *(markers or {}).values()]
     proto = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(CORPUS),
@@ -120,7 +120,11 @@ def sentencepiece_tokenizer(size: int, folder: Path) -> PreTrainedTokenizerFast:
     tokenizer.add_special_tokens(["<pad>", "<eos>", "<bos>", "<unk>", *turn_markers])
     tokenizer.post_processor = processors.TemplateProcessing(single="<bos> $A", special_tokens=[("<bos>", 2)])
     return PreTrainedTokenizerFast(
-        tokenizer_object=tokenizer, bos_token="<bos>", eos_token="<end_of_turn>", chat_template=GEMMA_TEMPLATE
+        tokenizer_object=tokenizer,
+        bos_token="<bos>",
+        eos_token="<end_of_turn>",
+        chat_template=GEMMA_TEMPLATE,
+        extra_special_tokens=markers or {},
     )
 
 
@@ -173,22 +177,26 @@ def fold_query_scale(folder: Path, config: dict) -> None:
     (folder / "folded").replace(folder / "model.safetensors")
 
 
+def run_converter(converter: Path, arguments: list, pre_tokenizer: str = "") -> None:
+    # It recognises a pre-tokenizer by a hash that only published vocabularies have.
+    with (
+        mock.patch.object(sys, "path", [str(converter.parent), *sys.path]),
+        mock.patch("conversion.base.TextModel.get_vocab_base_pre", return_value=pre_tokenizer),
+        mock.patch.object(sys, "argv", [str(converter), *map(str, arguments)]),
+    ):
+        runpy.run_path(str(converter), run_name="__main__")
+
+
 def convert(converter: Path, recipe: Recipe, folder: Path, output: Path) -> None:
     with tempfile.TemporaryDirectory() as temporary:
         source = Path(shutil.copytree(folder, Path(temporary) / folder.name))
         if "query_pre_attn_scalar" in recipe.config:
             fold_query_scale(source, recipe.config)
         kind = {torch.float32: "f32", torch.float16: "f16", torch.bfloat16: "bf16"}[recipe.dtype]
-        arguments = [str(converter), str(source), "--outtype", kind, "--outfile", str(output)]
+        arguments = [source, "--outtype", kind, "--outfile", output]
         if recipe.config["model_type"].startswith("qwen3_5") and not recipe.as_published:
             arguments.append("--no-mtp")
-        # The converter recognises a pre-tokenizer by a hash that only published vocabularies have.
-        with (
-            mock.patch.object(sys, "path", [str(converter.parent), *sys.path]),
-            mock.patch("conversion.base.TextModel.get_vocab_base_pre", return_value=recipe.pre_tokenizer),
-            mock.patch.object(sys, "argv", arguments),
-        ):
-            runpy.run_path(str(converter), run_name="__main__")
+        run_converter(converter, arguments, recipe.pre_tokenizer)
 
 
 def main() -> None:

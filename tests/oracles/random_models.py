@@ -3,6 +3,7 @@
 import copy
 import re
 import sys
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
@@ -278,15 +279,20 @@ RECIPES = {
 
 
 def random_model(config: dict) -> torch.nn.Module:
+    return randomise(AutoModelForCausalLM.from_config(AutoConfig.for_model(**copy.deepcopy(config))))
+
+
+def randomise(model: torch.nn.Module) -> torch.nn.Module:
     """Every weight has a size at which it matters to the logits."""
-    model = AutoModelForCausalLM.from_config(AutoConfig.for_model(**copy.deepcopy(config)))
     generator = torch.Generator().manual_seed(1)
     gain_offset = 0 if model.config.model_type.startswith(("gemma3", "qwen3_5")) else 1
     with torch.no_grad():
         for name, parameter in model.named_parameters():
             noise = torch.randn(parameter.shape, generator=generator)
-            if name == "model.norm.weight":  # Either sign, or a tied head would just echo the last token.
+            if name.endswith("model.norm.weight"):  # Either sign, or a tied head would just echo the last token.
                 parameter.copy_(2 * noise)
+            elif re.search(r"vision_tower.*norm\d?\.weight", name):
+                parameter.copy_(1 + 0.3 * noise)
             elif name.endswith("linear_attn.norm.weight"):
                 parameter.copy_(1 + 0.3 * noise)
             elif name.endswith("A_log"):  # Memories of a few tokens to a few dozen.
@@ -294,7 +300,9 @@ def random_model(config: dict) -> torch.nn.Module:
             elif name.endswith("scale"):
                 parameter.copy_(1 + 0.3 * noise)
             elif name.endswith(("q_norm.weight", "k_norm.weight")) and model.config.model_type == "gemma4_text":
-                parameter.copy_(0.6 + 0.2 * noise)  # Nothing else scales its scores down.
+                parameter.copy_(0.5 + 0.1 * noise)  # Nothing else scales its scores down.
+            elif re.search(r"\.post_.*norm\.weight", name) and model.config.model_type == "gemma4_text":
+                parameter.copy_(0.5 + 0.15 * noise)  # or its many small branches would amplify any rounding
             elif re.search(r"norm(_\d)?\.weight$", name):
                 parameter.copy_(gain_offset + 0.3 * noise)
             else:
@@ -305,18 +313,19 @@ def random_model(config: dict) -> torch.nn.Module:
     return model
 
 
-def logits(folder: Path, tokens: list[int], fp16_cache: bool = False) -> np.ndarray:
-    model = AutoModelForCausalLM.from_pretrained(
-        folder, dtype=torch.float32, attn_implementation="eager", experts_implementation="eager"
-    )
-    module = sys.modules[type(model).__module__]
+def rounding_the_cache(module):
+    """A context in which the models of `module` round their keys and values to fp16."""
     attend = module.eager_attention_forward
 
     def attend_rounded(layer, query, key, value, *args, **kwargs):
         return attend(layer, query, key.half().float(), value.half().float(), *args, **kwargs)
 
-    with (
-        torch.no_grad(),
-        mock.patch.object(module, "eager_attention_forward", attend_rounded if fp16_cache else attend),
-    ):
+    return mock.patch.object(module, "eager_attention_forward", attend_rounded)
+
+
+def logits(folder: Path, tokens: list[int], fp16_cache: bool = False) -> np.ndarray:
+    model = AutoModelForCausalLM.from_pretrained(
+        folder, dtype=torch.float32, attn_implementation="eager", experts_implementation="eager"
+    )
+    with torch.no_grad(), rounding_the_cache(sys.modules[type(model).__module__]) if fp16_cache else nullcontext():
         return model(torch.tensor([tokens]), use_cache=False).logits[0].numpy()

@@ -48,6 +48,20 @@ def test_logits_are_those_of_transformers(models):
     assert np.array_equal(last, logits[-2:])
 
 
+def test_images(models):
+    vision = models.parent / "vision"
+    chat = json.loads((vision / "chat.json").read_text())
+    for part in (part for message in chat["messages"] for part in message["content"] if part["type"] == "image"):
+        part |= tovrin.image_part(vision / part["path"])
+    model = tovrin.Model(vision / "gguf")
+    reply = model.chat(chat["messages"], temperature=0, max_tokens=len(chat["reply"]))
+    assert reply.prompt_tokens == len(chat["ids"])
+    first = model.chat("the sea", images=[(vision / "wide.png").read_bytes()], **SEEDED)
+    assert first.text == model.chat(chat["messages"][:1], **SEEDED).text != model.chat("the sea", **SEEDED).text
+    with pytest.raises(tovrin.Error, match="left out"):
+        tovrin.Model(vision / "gguf", mmproj="").chat("?", images=[vision / "wide.png"])
+
+
 def test_text_survives_its_tokens(model):
     text = "😀\0 é<|im_end|>"
     assert model.detokenize(model.tokenize(text, bos=False)) == text

@@ -18,7 +18,8 @@ void answer_one(const RunFlags& flags, Console& console) {
   const std::string text = the_prompt(flags);
   Prompt prompt;
   Runner runner(flags, console, [&](const Prompter& prompter, size_t context) {
-    if (!flags.raw && trimmed(text).empty() && prompter.images.empty()) fail("the prompt is empty. Give one with -p or -f, or chat in a terminal");
+    if (!flags.raw && trimmed(text).empty() && prompter.images.empty())
+      fail("the prompt is empty. Give one with -p or -f, or chat in a terminal");
     prompt = prompter.prompt_for(text);
     check_prompt(prompt, context);
   });
@@ -60,7 +61,8 @@ void run(RunFlags& flags, Console& console) {
   if (flags.raw && (flags.system || flags.chat.file || flags.chat.think)) {
     throw UsageError("--raw uses no template, so --system, --think and --chat-template-file cannot apply");
   }
-  if (flags.raw && !flags.images.files.empty()) throw UsageError("an image goes in a chat's message, so leave out --raw");
+  if (flags.raw && !flags.images.files.empty())
+    throw UsageError("an image goes in a chat's message, so leave out --raw");
   locate_draft_model(flags.speculation, console.progress(Console::Unit::kBytes));
   if (sources == 0 && is_terminal(Stream::kInput)) {
     if (flags.raw) throw UsageError("--raw needs a prompt, from -p, -f or a pipe");

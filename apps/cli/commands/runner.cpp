@@ -30,7 +30,8 @@ Prompter open_prompter(const std::filesystem::path& path, const RunFlags& flags)
   for (const auto& change : flags.sampler_changes) change(prompter.settings.sampler);
   with_subject("the model's generation settings, which flags can override",
                [&] { validate(prompter.settings.sampler); });
-  const bool asks_for_template = flags.is_chat || flags.system || flags.chat.file || flags.chat.think || !flags.images.files.empty();
+  const bool asks_for_template =
+      flags.is_chat || flags.system || flags.chat.file || flags.chat.think || !flags.images.files.empty();
   if (!flags.raw && (defaults.uses_template || asks_for_template)) {
     ChatRequest opening;
     if (flags.system || !defaults.system_message.empty()) {
@@ -140,6 +141,10 @@ Reply Runner::reply_and_report(const Prompt& prompt) {
                       ? fmt::format("stopped (length): the reply reached the limit of -n {}", result.generated_tokens)
                       : fmt::format("stopped (length): the context of {} tokens is full. Raise it with -c",
                                     plan().limits.context));
+  }
+  for (const std::shared_ptr<Image>& image : prompt.images) {
+    if (const double seconds = std::exchange(image->seconds, 0); seconds > 0)
+      console_.note(fmt::format("image: {} tokens, encoded in {:.0f} ms", image->length, 1000 * seconds));
   }
   console_.note(speed_line(result));
   return result;

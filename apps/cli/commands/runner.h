@@ -35,7 +35,7 @@ struct Prompter {
   TextAssets assets;
   GenerationSettings settings;
   std::optional<Conversation> conversation;  // none with --raw, or if the model's settings turn its template off
-  Images images;  // for the next question
+  Images images;                             // for the next question
 
   Prompt prompt_for(const std::string& text) const;
 };

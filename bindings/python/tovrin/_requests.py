@@ -54,7 +54,7 @@ def _plain(value: object) -> object:
 
 
 def chat_request(prompt: str | Iterable[Message], settings: Settings) -> str:
-    messages: list[Message] = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else list(prompt)
+    messages: list[Message] = [{"role": "user", "content": prompt}] if isinstance(prompt, str | bytes) else list(prompt)
     fields = _fields(settings)
     fields.pop("images", None)
     if (images := settings.get("images")) and messages:

@@ -16,8 +16,9 @@ KernelTable make_kernel_table() {
       table.routines.push_back(routine);
     };
 
-    for (const OpKind op : {OpKind::kEmbed, OpKind::kRopeStore, OpKind::kAttention, OpKind::kSelectRows,
-                            OpKind::kSoftcap, OpKind::kRoute, OpKind::kDeltaNet, OpKind::kMix, OpKind::kLayerNorm, OpKind::kActivate, OpKind::kPool}) {
+    for (const OpKind op :
+         {OpKind::kEmbed, OpKind::kRopeStore, OpKind::kAttention, OpKind::kSelectRows, OpKind::kSoftcap, OpKind::kRoute,
+          OpKind::kDeltaNet, OpKind::kMix, OpKind::kLayerNorm, OpKind::kActivate, OpKind::kPool}) {
       add({.op = op}, {});
     }
     for (const FormatKernels& kernels : std::span(set.kernels->formats, set.kernels->format_count)) {

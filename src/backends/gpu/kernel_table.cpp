@@ -25,7 +25,8 @@ KernelTable make_kernel_table() {
 
   add(Tier::kSubgroup, OpKind::kAttention, nullptr, "few");
   add(Tier::kMatrix, OpKind::kAttention, nullptr, "many");
-  for (const OpKind op : {OpKind::kRopeStore, OpKind::kAttention, OpKind::kRoute, OpKind::kDeltaNet, OpKind::kLayerNorm}) {
+  for (const OpKind op :
+       {OpKind::kRopeStore, OpKind::kAttention, OpKind::kRoute, OpKind::kDeltaNet, OpKind::kLayerNorm}) {
     add(Tier::kSubgroup, op);
     add(Tier::kPlain, op);
   }

@@ -33,7 +33,8 @@ std::shared_ptr<const Checkpoint> suited_to(const Checkpoint& model, Checkpoint 
 // Those whose names start most like the model's come first, and then the most precise.
 std::vector<fs::path> mmproj_files(const fs::path& model) {
   std::error_code ignored;
-  std::vector<fs::path> files = list_folder(is_directory(model, ignored) ? model : absolute(model).parent_path(), ignored);
+  std::vector<fs::path> files =
+      list_folder(is_directory(model, ignored) ? model : absolute(model).parent_path(), ignored);
   const auto name_of = [](const fs::path& file) { return to_lower(file.filename().string()); };
   std::erase_if(files, [&](const fs::path& file) {
     const std::string name = name_of(file);

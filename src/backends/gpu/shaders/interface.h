@@ -195,7 +195,7 @@ struct AttentionArguments {
   uint rows;
   uint chunks;
   uint sights;  // the last position that each row sees, or kNone if that is its own
-  uint pages;  // of the first chunk
+  uint pages;   // of the first chunk
   uint page_stride;
   uint kv_heads;
   uint group;  // query heads for each of them

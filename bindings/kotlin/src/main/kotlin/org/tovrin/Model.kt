@@ -131,6 +131,6 @@ private fun Model.Options.toBytes(): ByteArray = buildJsonObject {
     put("quantize", quantize)
     put("chat_template", chatTemplate)
     put("mmproj", options.mmproj)
-put("draft_model", draftModel)
+    put("draft_model", draftModel)
     put("speculation", speculation.ordinal)
 }.toBytes()
