@@ -2,6 +2,7 @@
 
 #include "cli/values.h"
 #include "formats/vision/image_encoder.h"
+#include "hub/hub.h"
 #include "image/picture.h"
 
 namespace tovrin::cli {

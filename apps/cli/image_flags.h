@@ -1,7 +1,8 @@
 // What the commands that take images share.
 #pragma once
 
-#include "cli/model_flags.h"
+#include "cli/command.h"
+#include "engine/image_store.h"
 
 namespace tovrin::cli {
 
@@ -9,6 +10,9 @@ struct ImageFlags {
   std::string mmproj;
   bool is_blind = false;
   std::vector<std::string> files;
+
+  // For a command that gets no images but `files`.
+  ImageFlags if_needed() const { return {mmproj, is_blind || files.empty(), files}; }
 };
 
 // --mmproj and --no-mmproj.

@@ -109,8 +109,10 @@ std::filesystem::path locate_model(const std::string& name, ModelParts parts, Co
   return resolve_model(name, download_settings(), parts, console.progress(Console::Unit::kBytes));
 }
 
-Checkpoint open_model(const std::filesystem::path& path, const ModelFlags& flags, Console& console) {
+Checkpoint open_model(const std::filesystem::path& path, const ModelFlags& flags, Console& console,
+                      const ImageFlags& images) {
   Checkpoint checkpoint = with_repair_advice(path, flags.name, flags.side_files, open_checkpoint);
+  prepare_for_images(checkpoint, flags.name, images, console.progress(Console::Unit::kBytes));
   for (const std::string& note : checkpoint.notes) console.note(note);
   if (flags.quantize && quantize_while_loading(checkpoint, *flags.quantize) == 0) {
     console.note(fmt::format("--quantize converted nothing: the model has no float matrix that {} would change",

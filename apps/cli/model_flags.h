@@ -8,6 +8,7 @@
 
 #include "base/thread_pool.h"
 #include "cli/command.h"
+#include "cli/image_flags.h"
 #include "engine/model.h"
 #include "formats/model_limits.h"
 #include "formats/recipe.h"
@@ -56,7 +57,8 @@ void require_model_name(const std::string& name);
 std::filesystem::path locate_model(const std::string& name, ModelParts parts, Console& console);
 
 // Applies --quantize, and says what was repaired and which flags will have no effect.
-Checkpoint open_model(const std::filesystem::path& path, const ModelFlags& flags, Console& console);
+Checkpoint open_model(const std::filesystem::path& path, const ModelFlags& flags, Console& console,
+                      const ImageFlags& images = {.is_blind = true});
 
 // Plans a model whose notes go to the console, which must outlive it.
 PlannedModel plan_model(const Checkpoint& checkpoint, ModelOptions options, Console& console);

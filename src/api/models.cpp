@@ -30,13 +30,13 @@ std::unique_ptr<tovrin_model> open_handle(const char* name, const tovrin_model_o
   Speculation speculation{static_cast<Speculation::Mode>(mode)};
   if (asked.draft_model != nullptr) speculation.draft_model = find_model(asked.draft_model, progress);
   Checkpoint checkpoint = open_checkpoint(path);
-  quantize_as_asked(checkpoint, asked.quantize);
   if (asked.mmproj == nullptr) {
     add_image_encoder(checkpoint);
   } else if (*asked.mmproj != '\0') {
     add_image_encoder(checkpoint,
                       resolve_model(asked.mmproj, download_settings(), ModelParts::kImageEncoder, progress));
   }
+  quantize_as_asked(checkpoint, asked.quantize);
   TextAssets text = open_text_assets(path);
   if (asked.chat_template != nullptr)
     text.chat_templates = {{"default", text_at(asked.chat_template, "chat_template")}};

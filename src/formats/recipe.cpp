@@ -8,6 +8,7 @@
 #include "base/string_utils.h"
 #include "formats/layer_tensor_name.h"
 #include "formats/stream_importance.h"
+#include "formats/vision/image_encoder.h"
 #include "quant/fit/fit.h"
 
 namespace tovrin {
@@ -158,9 +159,9 @@ RecipeCounts apply_recipe(Checkpoint& checkpoint, const Recipe& recipe) {
 }
 
 size_t quantize_while_loading(Checkpoint& checkpoint, const Recipe& recipe) {
-  if (format_info(recipe.format).encode != nullptr) return quantize_matrices(checkpoint, recipe.format);
+  size_t count = format_info(recipe.format).is_float() ? 0 : quantize_image_encoder(checkpoint);
+  if (format_info(recipe.format).encode != nullptr) return count + quantize_matrices(checkpoint, recipe.format);
   const Fitter fitter(checkpoint);
-  size_t count = 0;
   for (const auto& [name, tensor] : checkpoint.tensors) {
     if (!format_info(tensor.format).is_float() || tensor.rows == 1 || needs_precision(name) ||
         name == kPerLayerTableName)

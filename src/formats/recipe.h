@@ -40,7 +40,7 @@ struct RecipeCounts {
 RecipeCounts apply_recipe(Checkpoint& checkpoint, const Recipe& recipe);
 
 // The same for the float matrices alone, leaving those that no block fits. Q8_0 and Q4_0 go to quantize_matrices(),
-// which is quicker. Returns how many were converted.
+// which is quicker. An image encoder takes Q8_0 whatever the recipe. Returns how many were converted.
 size_t quantize_while_loading(Checkpoint& checkpoint, const Recipe& recipe);
 
 }  // namespace tovrin

@@ -71,6 +71,17 @@ Tensor stacked(std::string name, std::vector<Tensor> parts) {
   return tensor;
 }
 
+Tensor padded(const Tensor& stored, size_t rows, size_t columns) {
+  Tensor tensor{stored.name, stored.format, rows, columns};
+  tensor.read_rows = [stored, bytes = tensor.row_bytes()](size_t first_row, size_t count, std::byte* out) {
+    std::memset(out, 0, count * bytes);
+    for (size_t row = first_row; row < std::min(first_row + count, stored.rows); ++row) {
+      stored.read_rows(row, 1, out + (row - first_row) * bytes);
+    }
+  };
+  return tensor;
+}
+
 Tensor rows_joined(const Tensor& stored, size_t count) {
   Tensor tensor{stored.name, stored.format, stored.rows / count, stored.columns * count};
   tensor.read_rows = [stored, count](size_t first_row, size_t rows, std::byte* out) {

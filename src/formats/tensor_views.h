@@ -25,6 +25,9 @@ Tensor column_range(const Tensor& stored, size_t first_column, size_t columns);
 // One below the other. The parts have the same shape and format.
 Tensor stacked(std::string name, std::vector<Tensor> parts);
 
+// With zero bytes below and to the right.
+Tensor padded(const Tensor& stored, size_t rows, size_t columns);
+
 // Each `count` rows become one.
 Tensor rows_joined(const Tensor& stored, size_t count);
 

@@ -19,6 +19,16 @@ TEST(Vision, EmbeddingsAreThoseOfTransformers) {
   }
 }
 
+// Only its down projections have whole blocks, once they are widened from 23 columns.
+TEST(Vision, AQuantisedEncoderStaysClose) {
+  Checkpoint checkpoint = seeing_model();
+  EXPECT_EQ(quantize_image_encoder(checkpoint), 2);
+  Model model(checkpoint, {});
+  const Images images = chat_with_images(*model.images()).images;
+  for (const auto& image : images) model.encode(*image);
+  EXPECT_LT(embedding_error(images), 1.0 / 127);
+}
+
 TEST(Vision, BitsDependNeitherOnTheBatchNorOnWhereAnImageIsResumed) {
   const auto whole = load(seeing_model());
   const Logits expected = copy(Session(whole).feed(chat_with_images(*whole->images()).tokens));

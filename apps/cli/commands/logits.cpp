@@ -3,7 +3,7 @@
 
 #include "base/output_file.h"
 #include "base/string_utils.h"
-#include "cli/image_flags.h"
+#include "cli/model_flags.h"
 #include "cli/values.h"
 #include "engine/session.h"
 #include "formats/locate.h"
@@ -85,10 +85,8 @@ Images place_images(LogitsFlags& flags, const Checkpoint& checkpoint, ImageStore
 void write_logits(LogitsFlags& flags, Console& console) {
   if (flags.tokens.empty() || flags.output.empty()) throw UsageError("logits needs --tokens and -o");
   if (flags.output == "-") throw UsageError("-o takes a file. For standard output, write -o /dev/stdout");
-  Checkpoint checkpoint = open_model(locate_model(flags.model.name, ModelParts::kAll, console), flags.model, console);
-  if (!flags.images.files.empty()) {
-    prepare_for_images(checkpoint, flags.model.name, flags.images, console.progress(Console::Unit::kBytes));
-  }
+  const Checkpoint checkpoint = open_model(locate_model(flags.model.name, ModelParts::kAll, console), flags.model,
+                                           console, flags.images.if_needed());
   if (is_model_file(flags.output, checkpoint.path)) {
     fail("-o {} would overwrite a model's file. Name another, such as out.npy", flags.output);
   }

@@ -76,10 +76,8 @@ Prompt Prompter::prompt_for(const std::string& text) const {
 Runner::Runner(const RunFlags& flags, Console& console, const Check& check) : console_(console) {
   const std::filesystem::path path = locate_model(flags.model.name, ModelParts::kAll, console);
   std::future<Prompter> pending = std::async(std::launch::async, [&] { return open_prompter(path, flags); });
-  Checkpoint checkpoint = open_model(path, flags.model, console);
-  if (flags.is_chat || !flags.images.files.empty()) {
-    prepare_for_images(checkpoint, flags.model.name, flags.images, console.progress(Console::Unit::kBytes));
-  }
+  const Checkpoint checkpoint =
+      open_model(path, flags.model, console, flags.is_chat ? flags.images : flags.images.if_needed());
   model_name_ = checkpoint.name;
 
   ModelOptions options = flags.model.options;

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/image_flags.h"
+#include "cli/model_flags.h"
 #include "cli/speculation.h"
 #include "cli/text_input.h"
 #include "engine/conversation.h"

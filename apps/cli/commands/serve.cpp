@@ -8,7 +8,6 @@
 #include "base/termination.h"
 #include "cli/commands/runner.h"
 #include "cli/generation_flags.h"
-#include "cli/image_flags.h"
 #include "cli/values.h"
 #include "server/service.h"
 
@@ -58,11 +57,10 @@ class ModelLoader {
   }
 
   std::unique_ptr<ServedModel> load(const std::filesystem::path& path, ModelFlags wanted) {
-    Checkpoint checkpoint = [&] {
+    const Checkpoint checkpoint = [&] {
       const std::lock_guard lock(mutex_);
-      return open_model(path, wanted, console_);
+      return open_model(path, wanted, console_, flags_.images);
     }();
-    prepare_for_images(checkpoint, wanted.name, flags_.images, progress(Console::Unit::kBytes));
     auto served = std::make_unique<ServedModel>(with_flags(open_text(path, wanted.name, wanted.side_files)));
     served->name = flags_.alias.empty() ? wanted.name : flags_.alias;
 
@@ -203,6 +201,9 @@ void serve(ServeFlags& flags, Console& console) {
     console.note(fmt::format("these flags are not needed, and change nothing: {}", fmt::join(flags.needless, ", ")));
   }
   locate_draft_model(flags.speculation, console.progress(Console::Unit::kBytes));
+  if (std::string& mmproj = flags.images.mmproj; !mmproj.empty()) {  // now, while SIGTERM still ends a download
+    mmproj = locate_model(mmproj, ModelParts::kImageEncoder, console).string();
+  }
   const Interrupts::Deferral deferral(console.interrupts());
   defer_termination();
   if (flags.ends_with_input) std::thread(terminate_after_input, flags.drain_seconds).detach();

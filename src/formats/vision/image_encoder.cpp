@@ -4,6 +4,7 @@
 #include <cmath>
 #include <optional>
 
+#include "base/arithmetic.h"
 #include "base/string_utils.h"
 #include "formats/locate.h"
 #include "formats/model_limits.h"
@@ -119,6 +120,29 @@ void add_image_encoder(Checkpoint& model, const fs::path& mmproj) {
       model.blindness = error.what();
     }
   }
+}
+
+// The feed-forward part is widened to whole blocks. What is added stays zero through its activation.
+size_t quantize_image_encoder(Checkpoint& model) {
+  if (!model.image_encoder) return 0;
+  Checkpoint encoder = *model.image_encoder;
+  const size_t block = format_info(WeightFormat::Q8_0).block_weights;
+  const size_t stored = encoder.settings.feed_forward_width;
+  const size_t widened = encoder.settings.feed_forward_width = round_up(stored, block);
+  size_t count = 0;
+  for (auto& [name, tensor] : encoder.tensors) {
+    if (name.ends_with("ffn_up.weight") && tensor.rows == stored) tensor = padded(tensor, widened, tensor.columns);
+    if ((name.ends_with("ffn_up.bias") || name.ends_with("ffn_down.weight")) && tensor.columns == stored) {
+      tensor = padded(tensor, tensor.rows, widened);
+    }
+    if (name.starts_with("blk.") && tensor.rows > 1 && format_info(tensor.format).is_float() &&
+        tensor.columns % block == 0) {
+      tensor = converted(tensor, WeightFormat::Q8_0);
+      ++count;
+    }
+  }
+  model.image_encoder = std::make_shared<const Checkpoint>(std::move(encoder));
+  return count;
 }
 
 }  // namespace tovrin

@@ -15,6 +15,9 @@ inline constexpr std::string_view kImageEncoderArchitecture = "gemma3-vision";
 // file that was named is an error: otherwise `model.blindness` says what is wrong.
 void add_image_encoder(Checkpoint& model, const std::filesystem::path& mmproj = {});
 
+// Makes the float matrices of its layers yield Q8_0, and returns how many that were.
+size_t quantize_image_encoder(Checkpoint& model);
+
 // The readers behind it.
 Checkpoint open_mmproj(const std::filesystem::path& path);
 std::optional<Checkpoint> open_folder_encoder(const std::filesystem::path& folder);

@@ -74,11 +74,13 @@ struct FloatLoops {
       for (; k + V::kLanes <= p.depth; k += V::kLanes) add_steps_by_lane(p, a + k, tiles + k * kStepBytes, sums);
     }
     for (; k < p.depth; ++k) {
+      if constexpr (kRows == Simd::kFloatRows && kTiles > 1)
+        __builtin_prefetch(a + kRows * (p.a_stride + k));  // next rows
       Floats b[kVectors];
       TOVRIN_UNROLL
       for (size_t v = 0; v < kVectors; ++v) {
         const std::byte* step = tiles + v / V::kPerTile * p.tile_stride + k * kStepBytes;
-        if (v % V::kPerTile == 0) __builtin_prefetch(step + kPrefetchBytes);
+        if (v % V::kPerTile == 0 && (kTiles == 1 || row == 0)) __builtin_prefetch(step + kPrefetchBytes);
         b[v] = load_elements(step + v % V::kPerTile * V::kLanes * kElementBytes);
       }
       TOVRIN_UNROLL
@@ -99,8 +101,13 @@ struct FloatLoops {
     for (size_t row = 0; row < p.rows; row += Simd::kFloatRows) {
       V::template with_constant<Simd::kFloatRows>(V::least(Simd::kFloatRows, p.rows - row), [&]<size_t kRows>() {
         // Fewer rows take more tiles, to keep enough independent sums in flight.
-        constexpr size_t kTiles = kRows * 4 <= Simd::kFloatRows ? 4 : kRows * 3 <= Simd::kFloatRows ? 2 : 1;
+        constexpr size_t kSums = Simd::kFloatRows * (V::kPerTile == 1 ? 2 : 1);
+        constexpr size_t kTiles = kRows * 4 <= kSums ? 4 : kRows * 3 <= kSums || V::kPerTile == 1 ? 2 : 1;
         size_t tile = 0;
+        if constexpr (V::kPerTile == 1) {  // which has the registers for three, and would wait on one alone
+          if (p.tile_count % 2 == 1 && p.tile_count > 1) tile = 3;
+          if (tile > 0) multiply_block<kRows, 3>(p, row, 0);
+        }
         for (; tile + kTiles <= p.tile_count; tile += kTiles) multiply_block<kRows, kTiles>(p, row, tile);
         if constexpr (kTiles > 2) {
           for (; tile + 2 <= p.tile_count; tile += 2) multiply_block<kRows, 2>(p, row, tile);
