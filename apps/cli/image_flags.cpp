@@ -25,7 +25,7 @@ void prepare_for_images(Checkpoint& checkpoint, const std::string& model_name, c
     return resolve_model(name, download_settings(), ModelParts::kImageEncoder, progress);
   };
   add_image_encoder(checkpoint, flags.mmproj.empty() ? std::filesystem::path() : locate(flags.mmproj));
-  const bool is_from_hub = checkpoint.container == "GGUF" && !std::filesystem::exists(model_name);
+  const bool is_from_hub = checkpoint.container != "safetensors" && !std::filesystem::exists(model_name);
   if (!checkpoint.image_encoder && !flags.files.empty() && is_from_hub &&
       checkpoint.settings.architecture == "gemma3") {
     add_image_encoder(checkpoint, locate(model_name));

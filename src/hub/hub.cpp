@@ -123,7 +123,7 @@ std::optional<fs::path> find_cached(const CachedRepository& repository, const Hu
   std::vector<fs::path> paths;
   for (const Snapshot& snapshot : snapshots) {
     if (parts == ModelParts::kImageEncoder) {
-      if (const std::string file = choose_image_encoder(snapshot.files); !file.empty()) return snapshot.folder / file;
+      if (const auto files = image_encoder_files(snapshot.files); !files.empty()) return snapshot.folder / files.back();
       continue;
     }
     if (name.quant.empty() && has_folder_model(snapshot, parts)) return snapshot.folder;

@@ -34,7 +34,7 @@ struct HubSettings {
 HubSettings download_settings();
 
 // kText is the tokenizer, the template and the settings. A GGUF file holds them beside its weights, so it comes whole.
-// kImageEncoder is a repository's mmproj file alone.
+// kImageEncoder is a repository's mmproj file or visual.mnn alone.
 enum class ModelParts { kAll, kText, kImageEncoder };
 
 struct CachedModel {

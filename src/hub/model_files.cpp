@@ -142,12 +142,15 @@ const GgufModel* choose_gguf(std::span<const GgufModel> models, std::string_view
   return models.size() == 1 && models.front().quant.empty() ? &models.front() : nullptr;
 }
 
-std::string choose_image_encoder(const FileNames& files) {
-  std::string chosen;
+std::vector<std::string> image_encoder_files(const FileNames& files) {
+  std::vector<std::string> chosen;
   for (const std::string& file : files) {
     const std::string lower = to_lower(file);
     if (!lower.ends_with(kGgufExtension) || lower.find("mmproj") == lower.npos) continue;
-    if (chosen.empty() || lower.find("f16") != lower.npos) chosen = file;
+    if (chosen.empty() || lower.find("f16") != lower.npos) chosen = {file};
+  }
+  if (chosen.empty() && files.contains("visual.mnn") && files.contains("visual.mnn.weight")) {
+    return {"visual.mnn.weight", "visual.mnn"};
   }
   return chosen;
 }

@@ -42,8 +42,8 @@ std::vector<GgufModel> gguf_models(const FileNames& files);
 // different models fit equally.
 const GgufModel* choose_gguf(std::span<const GgufModel> models, std::string_view quant);
 
-// The mmproj file, in 16 bits if there is a choice. Empty if there is none.
-std::string choose_image_encoder(const FileNames& files);
+// The mmproj file, in 16 bits if there is a choice, or else MNN's weights and then its graph. Empty if there is none.
+std::vector<std::string> image_encoder_files(const FileNames& files);
 
 // "Q4_0, Q8_0", for messages.
 std::string describe_tags(std::span<const GgufModel> models);

@@ -30,9 +30,8 @@ inline Prompt chat_with_images(ImageStore& store, const char* second = "tall.jpg
   return prompt;
 }
 
-// Against transformers'.
-inline double embedding_error(const Images& images) {
-  const std::string bytes = vision_file("embeddings.f32");
+inline double embedding_error(const Images& images, const std::string& oracle = "embeddings.f32") {
+  const std::string bytes = vision_file(oracle);
   Logits expected(bytes.size() / sizeof(float));
   std::memcpy(expected.data(), bytes.data(), bytes.size());
   Logits rows;

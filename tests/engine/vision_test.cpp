@@ -19,6 +19,18 @@ TEST(Vision, EmbeddingsAreThoseOfTransformers) {
   }
 }
 
+// The exporter rounds the weights to 8 bits, and the CPU back end rounds their inputs too.
+TEST(Vision, EmbeddingsOfVisualMnnAreThoseOfItsSourceInTransformers) {
+  Checkpoint checkpoint = open_checkpoint(data_path("mnn/gemma3-3.6.1"));
+  add_image_encoder(checkpoint, data_path("vision/mnn/visual.mnn"));
+  for (const auto& [device, tolerance] : {std::pair("reference", 2.0 / 127), std::pair("cpu", 0.04)}) {
+    Model model(checkpoint, {.device = device});
+    const auto image = model.images()->take(vision_file("wide.png"));
+    model.encode(*image);
+    EXPECT_LT(embedding_error({image}, "mnn/embeddings.f32"), tolerance) << device;
+  }
+}
+
 // Only its down projections have whole blocks, once they are widened from 23 columns.
 TEST(Vision, AQuantisedEncoderStaysClose) {
   Checkpoint checkpoint = seeing_model();

@@ -76,30 +76,31 @@ def chat(folder: Path) -> list[dict]:
     ]
 
 
-def write_model(folder: Path) -> Gemma3Processor:
+def write_model(folder: Path, text_config=TEXT, vision_config=VISION, image_tokens=IMAGE_TOKENS) -> Gemma3Processor:
     folder.mkdir()
     tokenizer = sentencepiece_tokenizer(TEXT["vocab_size"], folder, MARKERS)
     pixels = Gemma3ImageProcessorPil(
-        size=dict.fromkeys(["height", "width"], VISION["image_size"]),
+        size=dict.fromkeys(["height", "width"], vision_config["image_size"]),
         image_mean=[0.4, 0.5, 0.6],
         image_std=[0.3, 0.5, 0.4],
-        image_seq_length=IMAGE_TOKENS,
+        image_seq_length=image_tokens,
     )
     tokenizer.chat_template = TEMPLATE
     tokenizer.save_pretrained(folder)
     pixels.save_pretrained(folder)
     (folder / "tokenizer.json").write_text(tokenizer.backend_tokenizer.to_str() + "\n")
     ids = {f"{name}_index": tokenizer.convert_tokens_to_ids(marker) for name, marker in MARKERS.items()}
-    config = Gemma3Config(text_config=TEXT, vision_config=VISION, mm_tokens_per_image=IMAGE_TOKENS, **ids)
+    config = Gemma3Config(text_config=text_config, vision_config=vision_config, mm_tokens_per_image=image_tokens, **ids)
     randomise(Gemma3ForConditionalGeneration(config)).bfloat16().save_pretrained(folder)
     weights = load_file(folder / "model.safetensors")
     published = {name.replace("vision_tower.", "vision_tower.vision_model."): w.clone() for name, w in weights.items()}
     save_file(published, folder / "model.safetensors", metadata={"format": "pt"})
-    return Gemma3Processor(pixels, tokenizer, TEMPLATE, image_seq_length=IMAGE_TOKENS)
+    return Gemma3Processor(pixels, tokenizer, TEMPLATE, image_seq_length=image_tokens)
 
 
 def main() -> None:
-    shutil.rmtree(DATA, ignore_errors=True)
+    for name in ("folder", "gguf"):
+        shutil.rmtree(DATA / name, ignore_errors=True)
     (DATA / "gguf").mkdir(parents=True)
     painting(70, 31, 1).convert("RGB").save(DATA / "wide.png")
     painting(97, 60, 2).convert("RGB").save(DATA / "tall.jpg", **turned(6))

@@ -23,6 +23,10 @@ Tensor& required_tensor(Checkpoint& encoder, const std::string& name) {
   return found->second;
 }
 
+Checkpoint open_encoder_file(const fs::path& path) {
+  return equal_ignoring_case(path.extension().string(), ".mnn") ? mnn::open_image_encoder(path) : open_mmproj(path);
+}
+
 std::shared_ptr<const Checkpoint> suited_to(const Checkpoint& model, Checkpoint encoder) {
   if (const size_t width = encoder.settings.vision.output_width; width != model.settings.width) {
     fail("{} is for a model that is {} wide, and this one is {}. Take the mmproj file of the same size of model",
@@ -58,9 +62,11 @@ void find_image_encoder(Checkpoint& model) {
     }
   }
   std::optional<Error> first_error;
-  for (const fs::path& file : mmproj_files(model.path)) {
+  std::vector<fs::path> files = mmproj_files(model.path);
+  if (model.container == "MNN" && path_exists(model.path / "visual.mnn")) files.push_back(model.path / "visual.mnn");
+  for (const fs::path& file : files) {
     try {
-      model.image_encoder = suited_to(model, open_mmproj(file));
+      model.image_encoder = suited_to(model, open_encoder_file(file));
       return;
     } catch (const Error& error) {
       if (!first_error) first_error = error;
@@ -69,7 +75,7 @@ void find_image_encoder(Checkpoint& model) {
   if (first_error) fail("{}", first_error->what());
   const size_t width = model.settings.width;
   const char* const size = width == 2560 ? "4b" : width == 3840 ? "12b" : width == 5376 ? "27b" : nullptr;
-  fail("{}. {}", model.container == "MNN" ? "Tovrin does not read visual.mnn" : "it has no image encoder",
+  fail("{}. {}", model.container == "MNN" ? "its folder has no visual.mnn" : "it has no image encoder",
        size == nullptr ? "Of Gemma 3's sizes, 4B, 12B and 27B have an mmproj file, which --mmproj names"
                        : fmt::format("--mmproj ggml-org/gemma-3-{}-it-GGUF downloads mmproj-model-f16.gguf, which is "
                                      "also found if it lies beside the model",
@@ -101,6 +107,7 @@ void complete_image_encoder(Checkpoint& encoder) {
   if (patches.columns == vision.patch_side && patches.rows == s.width * 3 * vision.patch_side) {
     patches = rows_joined(patches, 3 * vision.patch_side);
   }
+  if (vision.output_width > 0) return;
   Tensor& projection = required_tensor(encoder, "mm.input_projection.weight");
   vision.output_width = projection.columns;
   projection = transposed(projection);
@@ -112,7 +119,7 @@ void add_image_encoder(Checkpoint& model, const fs::path& mmproj) {
     model.blindness = fmt::format("only Gemma 3's image encoder is supported, and this is a {} model", architecture);
     if (!mmproj.empty()) fail("--mmproj: {}", model.blindness);
   } else if (!mmproj.empty()) {
-    model.image_encoder = suited_to(model, open_mmproj(mmproj));
+    model.image_encoder = suited_to(model, open_encoder_file(mmproj));
   } else {
     try {
       find_image_encoder(model);

@@ -11,8 +11,8 @@ namespace tovrin {
 
 inline constexpr std::string_view kImageEncoderArchitecture = "gemma3-vision";
 
-// Sets `model.image_encoder` from `mmproj`, or if that is empty from the model's folder or a file beside it. Only a
-// file that was named is an error: otherwise `model.blindness` says what is wrong.
+// Sets `model.image_encoder` from `mmproj`, which may be a visual.mnn too, or if that is empty from the model's folder
+// or a file beside it. Only a file that was named is an error: otherwise `model.blindness` says what is wrong.
 void add_image_encoder(Checkpoint& model, const std::filesystem::path& mmproj = {});
 
 // Makes the float matrices of its layers yield Q8_0, and returns how many that were.
@@ -21,6 +21,11 @@ size_t quantize_image_encoder(Checkpoint& model);
 // The readers behind it.
 Checkpoint open_mmproj(const std::filesystem::path& path);
 std::optional<Checkpoint> open_folder_encoder(const std::filesystem::path& folder);
-void complete_image_encoder(Checkpoint& encoder);  // checks the sizes, and reshapes those two matrices
+namespace mnn {
+Checkpoint open_image_encoder(const std::filesystem::path& path);
+}
+
+// Checks the sizes, and reshapes those two matrices. The projection is left alone if its output's width is known.
+void complete_image_encoder(Checkpoint& encoder);
 
 }  // namespace tovrin

@@ -73,11 +73,11 @@ class Download {
   }
 
   CachedModel image_encoder() {
-    const std::string file = choose_image_encoder(names_);
-    if (file.empty()) fail("it has no image encoder (mmproj)");
-    fetch_all({file});
+    const std::vector<std::string> files = image_encoder_files(names_);
+    if (files.empty()) fail("it has no image encoder (mmproj or visual.mnn)");
+    fetch_all(files);
     CachedModel result = publish(name_.repository);
-    result.path /= file;
+    result.path /= files.back();
     return result;
   }
 
