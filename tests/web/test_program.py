@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import expect
@@ -15,14 +16,28 @@ SAMPLER |= {"max_tokens": 24, "seed": 1}
 
 
 @pytest.fixture
-def url(tmp_path):
-    command = [PROGRAM, "serve", ROOT / "tests/data/models/llama", "--port", "0", "--device", "cpu", "-t", "1"]
+def url(tmp_path, request):
+    model = ROOT / "tests/data" / getattr(request, "param", "models/llama")
+    command = [PROGRAM, "serve", model, "--port", "0", "--device", "cpu", "-t", "1"]
     variables = os.environ | {"HOME": str(tmp_path), "TOVRIN_API_KEY": KEY}
     with subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, text=True) as process:
         try:
             yield process.stdout.readline().split()[-1] + "/"
         finally:
             process.kill()
+
+
+@pytest.mark.parametrize(("url", "said"), [("vision/gguf", "2 tokens"), ("models/llama", "image")], indirect=["url"])
+def test_an_image_is_seen_or_refused(visit, url, said):
+    chat = visit(f"{url}#key={quote(KEY)}")
+    chat.button("Settings").click()
+    for name, value in (SAMPLER | {"max_tokens": 2}).items():
+        chat.page.locator(f"[name={name}]").fill(str(value))
+    chat.button("Close").click()
+    chat.page.locator("#picker").set_input_files(ROOT / "tests/data/vision/wide.png")
+    expect(chat.page.locator("#attached img")).to_have_count(1)
+    chat.send("the sea")
+    expect(chat.reply).to_contain_text(said)
 
 
 def test_a_chat_with_the_real_server(visit, server, url):

@@ -48,6 +48,24 @@ class ModelTest {
     }
 
     @Test
+    fun `an image reaches the model as the program's does`() {
+        val vision = checkout.resolve("tests/data/vision")
+        val image = vision.resolve("wide.png")
+        val arguments = listOf("run", "$vision/gguf", "--image", "$image", "-p", "the sea", "--temp", "0", "-n", "16")
+        val program = ProcessBuilder(listOf("$checkout/build/tovrin") + arguments).start()
+        program.outputStream.close()
+        val chat = listOf(Message("user", "the sea", images = listOf(image.readBytes())))
+        fun said(mmproj: String) = Model("$vision/gguf", Model.Options(device = "cpu", mmproj = mmproj)).use {
+            runBlocking { it.stream(chat, Settings(maxTokens = 16, temperature = 0.0)).toList() }
+        }.filterIsInstance<Event.Text>().joinToString("") { it.text }
+        assertEquals(
+            program.inputStream.readBytes().decodeToString(),
+            said("$vision/gguf/mmproj-model-f16.gguf") + "\n",
+        )
+        assertContains(assertFailsWith<RuntimeException> { said("") }.message!!, "left out")
+    }
+
+    @Test
     fun `logits are those of transformers`() = open("qwen35").use { model ->
         val tokens = models.resolve("tokens.txt").readText().trim().split(',').map(String::toInt).toIntArray()
         val logits = model.logits(tokens, tokens.size).filterIndexed { i, _ -> i / model.vocabulary % 4 == 3 }
@@ -68,7 +86,7 @@ class ModelTest {
         assertEquals(1, model.tokenize("<|im_end|>", bos = false, special = true).size)
         val noise = Settings(maxTokens = 200, temperature = 5.0, seed = 1, extra = endless.extra)
         assertContains(model.complete("half \uD83D", noise).text(), "\uFFFD")
-        assertContains(assertFailsWith<TovrinException> { open("😀 missing") }.message!!, "😀 missing")
+        assertContains(assertFailsWith<RuntimeException> { open("😀 missing") }.message!!, "😀 missing")
         val copy = folder.root.resolve("😀 模型").also(models.resolve("qwen3")::copyRecursively)
         assertEquals("qwen3", Model(copy.path).use { it.architecture })
     }
@@ -133,8 +151,8 @@ class ModelTest {
         assertFailsWith<IllegalArgumentException> { open("qwen3\u0000") }
         open(context = 64).use { model ->
             assertFailsWith<PromptTooLongException> { model.complete("x y ".repeat(200)) }
-            assertFailsWith<TovrinException> { model.chat(question, Settings(temperature = -1.0)) }
-            assertFailsWith<TovrinException> { model.detokenize(intArrayOf(-1)) }
+            assertFailsWith<RuntimeException> { model.chat(question, Settings(temperature = -1.0)) }
+            assertFailsWith<RuntimeException> { model.detokenize(intArrayOf(-1)) }
         }
     }
 

@@ -1,6 +1,7 @@
 package org.tovrin.app
 
 import android.app.Activity
+import android.content.ClipData
 import android.content.Intent
 import android.graphics.Insets
 import android.net.Uri
@@ -140,6 +141,21 @@ class ChatTest : AppTest() {
         val request = shadowOf(activity).nextStartedActivityForResult.intent
         shadowOf(activity).receiveResult(request, Activity.RESULT_OK, Intent().setData(Uri.fromFile(file)))
         assertEquals("Cats.md" to "# Cats é", request.getStringExtra(Intent.EXTRA_TITLE) to file.readText())
+    }
+
+    @Test fun `the page gets the images that are picked, and none of the app's own files`() {
+        openChat()
+        val view = screen.shown().filterIsInstance<WebView>().single()
+        val given = mutableListOf<List<String>>()
+        val clip = ClipData.newRawUri("", Uri.parse("content://photos/1"))
+        clip.addItem(ClipData.Item(Uri.fromFile(app.filesDir)))
+        for (result in listOf(Activity.RESULT_CANCELED, Activity.RESULT_OK)) {
+            page!!.webChromeClient.onShowFileChooser(view, { given.add(it.map(Uri::toString)) }, null)
+            val request = shadowOf(activity).nextStartedActivityForResult.intent
+            assertEquals("image/*", request.type)
+            shadowOf(activity).receiveResult(request, result, Intent().apply { clipData = clip })
+        }
+        assertEquals(listOf(emptyList(), listOf("content://photos/1")), given)
     }
 
     @Test fun `nothing lies under the system's bars`() {

@@ -82,6 +82,15 @@ class MarketTest : AppTest() {
         assertEquals(Server.State.Stopped, app.server.state)
     }
 
+    @Test fun `a model that sees comes with its image encoder`() {
+        val files = listOf("m-Q4_K_M.gguf", "mmproj-model-f16.gguf")
+        withHub(others - "m-Q4_0.gguf" + files.associateWith { gguf }) {
+            tap("Download", card("gemma-3-4b"))
+            waitUntil { "chosen" in screen.words }
+            assertEquals(files, app.shelf.find("gemma-3-4b")!!.list()!!.sorted())
+        }
+    }
+
     @Test fun `damaged bytes never become a model`() = withHub {
         mishaps += { setBody(Buffer().write(gguf.reversedArray())) }
         tap("Download", card("qwen3-0.6b"))
