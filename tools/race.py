@@ -7,17 +7,19 @@ the rounds' ratios, so the figure holds when the machine's speed drifts.
     race.py -m gemma.gguf -t 2 "tovrin=build/tovrin bench" "llama.cpp=llama-bench -fa on" "ik=ik/llama-bench -rtr 1"
 
 ik_llama.cpp's llama-bench cannot prefill at a depth. With -d, name its llama-sweep-bench instead.
+With --images, the commands are `tovrin run` and llama-mtmd-cli, each with its own --image flags.
 """
 
 import argparse
 import json
+import re
 import shlex
 import statistics
 import subprocess
 import sys
 from pathlib import Path
 
-Speeds = dict[str, float]  # tokens a second, by test
+Speeds = dict[str, float]  # tokens a second or images a minute, by test
 
 
 def output_of(command: list[str]) -> tuple[str, str]:
@@ -59,8 +61,16 @@ def measure_sweep(command: list[str], args: argparse.Namespace) -> Speeds:
     }
 
 
+def measure_images(command: list[str], _: argparse.Namespace) -> Speeds:
+    log = "".join(output_of([*command, "-p", "Hi", "-n", "1"]))
+    times = [int(ms) for ms in re.findall(r"(?:encoded|encoding done) in (\d+) ms", log)]
+    if not times:
+        sys.exit(f"{shlex.join(command)} encoded no image")
+    return {"images/min": 60_000 / statistics.median(times)}
+
+
 def measure(name: str, command: list[str], args: argparse.Namespace) -> Speeds:
-    method = measure_sweep if "sweep" in Path(command[0]).name else measure_bench
+    method = measure_images if args.images else measure_sweep if "sweep" in Path(command[0]).name else measure_bench
     speeds = method([*command, "-m", args.model, "-t", str(args.threads)], args)
     print(f"  {name}:", ", ".join(f"{test} {speed:.2f}" for test, speed in speeds.items()), file=sys.stderr)
     return speeds
@@ -75,6 +85,7 @@ def main() -> None:
     parser.add_argument("-n", "--generate", type=int, default=128)
     parser.add_argument("-d", "--depth", type=int, default=0)
     parser.add_argument("-r", "--repetitions", type=int, default=1, help="inside one run")
+    parser.add_argument("--images", action="store_true", help="time the image encoder alone")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--need", action="append", default=[], metavar="TEST=RATIO", help="exit 1 below this ratio")
     args = parser.parse_args()
