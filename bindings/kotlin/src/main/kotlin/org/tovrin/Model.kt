@@ -130,7 +130,7 @@ private fun Model.Options.toBytes(): ByteArray = buildJsonObject {
     put("memory_bytes", memoryBytes)
     put("quantize", quantize)
     put("chat_template", chatTemplate)
-    put("mmproj", options.mmproj)
+    put("mmproj", mmproj)
     put("draft_model", draftModel)
     put("speculation", speculation.ordinal)
 }.toBytes()

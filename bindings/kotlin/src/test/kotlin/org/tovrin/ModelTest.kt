@@ -62,7 +62,7 @@ class ModelTest {
             program.inputStream.readBytes().decodeToString(),
             said("$vision/gguf/mmproj-model-f16.gguf") + "\n",
         )
-        assertContains(assertFailsWith<RuntimeException> { said("") }.message!!, "left out")
+        assertContains(assertFailsWith<TovrinException> { said("") }.message!!, "left out")
     }
 
     @Test
