@@ -24,7 +24,8 @@ void prepare_for_images(Checkpoint& checkpoint, const std::string& model_name, c
   const auto locate = [&](const std::string& name) {
     return resolve_model(name, download_settings(), ModelParts::kImageEncoder, progress);
   };
-  add_image_encoder(checkpoint, flags.mmproj.empty() ? std::filesystem::path() : locate(flags.mmproj));
+  if (!flags.mmproj.empty()) return add_image_encoder(checkpoint, locate(flags.mmproj));
+  add_image_encoder(checkpoint, {}, cached_image_encoder(model_name, download_settings()));
   const bool is_from_hub = checkpoint.container != "safetensors" && !std::filesystem::exists(model_name);
   if (!checkpoint.image_encoder && !flags.files.empty() && is_from_hub &&
       checkpoint.settings.architecture == "gemma3") {

@@ -31,7 +31,7 @@ std::unique_ptr<tovrin_model> open_handle(const char* name, const tovrin_model_o
   if (asked.draft_model != nullptr) speculation.draft_model = find_model(asked.draft_model, progress);
   Checkpoint checkpoint = open_checkpoint(path);
   if (asked.mmproj == nullptr) {
-    add_image_encoder(checkpoint);
+    add_image_encoder(checkpoint, {}, cached_image_encoder(name, download_settings()));
   } else if (*asked.mmproj != '\0') {
     add_image_encoder(checkpoint,
                       resolve_model(asked.mmproj, download_settings(), ModelParts::kImageEncoder, progress));

@@ -29,13 +29,15 @@ std::shared_ptr<Image> ImageStore::take(std::string file) {
 
   const std::scoped_lock one_decoder(decoding_);
   if (std::shared_ptr<Image> known = recall(digest)) return known;
-  decode_picture(file);  // so that a bad file is refused at once. The pixels would take too much room in a queue
+  // A bad file is refused at once. The pixels would take too much room in a queue.
+  const size_t pixels = decode_picture(file).rgb.size() / 3;
 
   const std::scoped_lock lock(mutex_);
   TOVRIN_ASSERT(last_token_ > std::numeric_limits<Token>::min());
   std::erase_if(images_, [](const auto& entry) { return entry.second.expired(); });
   std::erase_if(tokens_, [&](const auto& entry) { return !images_.contains(entry.second); });
-  auto image = std::make_shared<Image>(Image{--last_token_, encoder_->settings.vision.tokens(), std::move(file)});
+  auto image =
+      std::make_shared<Image>(Image{--last_token_, encoder_->settings.vision.tokens(), pixels, std::move(file)});
   tokens_[digest] = image->token;
   images_[image->token] = image;
   latest_.push_back(image);

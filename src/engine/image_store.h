@@ -16,6 +16,7 @@ namespace tovrin {
 struct Image {
   Token token = 0;
   size_t length = 0;  // in tokens
+  size_t pixels = 0;  // in its file
 
   // Only the model's thread touches these. Encoding turns the first into the second.
   std::string file;

@@ -120,8 +120,8 @@ void Model::check(std::span<const Chunk> chunks) const {
 void Model::encode(Image& image, const Progress& progress) {
   if (!image.rows.empty()) return;
   if (image.length > plan().limits.batch) {
-    fail("an image needs a step of {} tokens, and this device has room for {}. Use a smaller -c, or --device cpu",
-         image.length, plan().limits.batch);
+    fail("an image needs a step of {} tokens, and this device has room for {}. Use a smaller -c", image.length,
+         plan().limits.batch);
   }
   const Checkpoint& checkpoint = *images()->encoder();
   if (!encoder_) encoder_ = load_image_encoder(checkpoint, plan(), planned_.given_options, progress);
@@ -213,12 +213,18 @@ size_t Model::catch_up(Session& session, size_t spare_rows, const Progress& prog
   for (;;) {
     const std::span<const Token> rest = session.tokens().subspan(session.sequence_.length());
     if (rest.size() <= std::min(spare_rows, kMostRepeatedRows)) return rest.size();
-    const Chunk chunk{&session, rest.first(without_cutting_an_image(rest, plan().limits.batch))};
+    std::vector<Token> whole(rest.begin(), rest.end());
+    if (const Token last = rest.back(); is_image(last)) {  // The session may end inside it, and its rows see the rest.
+      const std::span<const Token> held = session.tokens();
+      const auto count = std::find_if(held.rbegin(), held.rend(), [&](Token t) { return t != last; }) - held.rbegin();
+      whole.insert(whole.end(), images()->find(last)->length - static_cast<size_t>(count), last);
+    }
+    const Chunk chunk{&session, std::span(whole).first(without_cutting_an_image(whole, plan().limits.batch))};
     batch_.rows.clear();
     batch_.outputs.clear();
     add_rows({}, chunk);
     run({}, progress);
-    session.sequence_.commit(chunk.tokens.size());
+    session.sequence_.commit(std::min(chunk.tokens.size(), rest.size()));
   }
 }
 

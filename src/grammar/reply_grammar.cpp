@@ -97,8 +97,10 @@ std::string reply_grammar(const ReplyRules& reply) {
   Rules rules;
   std::string root = answer_rule(rules, reply);
   if (reply.reasoning != ReplyRules::Reasoning::kNone) {
-    const std::string rest = fmt::format(R"({} {} "\n"{{0,2}})", rules.add(text_without(reply.format.reasoning_end)),
-                                         literal(reply.format.reasoning_end));
+    std::vector<std::string_view> ends{reply.format.reasoning_end};
+    if (reply.format.calls == CallSyntax::kGemma) ends.emplace_back("<|tool_call>");  // The parser would take it.
+    const std::string rest =
+        fmt::format(R"({} {} "\n"{{0,2}})", rules.add(text_without(ends)), literal(reply.format.reasoning_end));
     root = reply.reasoning == ReplyRules::Reasoning::kStarted
                ? fmt::format("{} ({})", rest, root)
                : fmt::format("({} {})? ({})", literal(reply.format.reasoning_start), rest, root);

@@ -193,6 +193,9 @@ uint64_t remove_quant(const CachedRepository& repository, const std::string& qua
     fail("it is not in the cache, which has {}{}", others.empty() ? "no GGUF" : describe_tags(others),
          repository.partial_bytes() > 0 ? ". To remove its unfinished downloads, end the name in :partial" : "");
   }
+  for (const Snapshot& snapshot : others.empty() ? repository.snapshots() : std::vector<Snapshot>()) {
+    for (const std::string& file : image_encoder_files(snapshot.files)) files.push_back(snapshot.folder / file);
+  }
   return repository.remove_files(files);
 }
 
@@ -219,10 +222,24 @@ fs::path resolve_model(std::string_view name, const HubSettings& settings, Model
   });
 }
 
+fs::path cached_image_encoder(std::string_view name, const HubSettings& settings) {
+  std::error_code ignored;
+  const std::optional<HubName> hub_name = fs::exists(name, ignored) ? std::nullopt : find_hub_name(name);
+  if (!hub_name) return {};
+  return in_cache(name, [&] {
+    const CachedRepository repository(settings.cache, hub_name->repository);
+    return find_cached(repository, *hub_name, ModelParts::kImageEncoder).value_or(fs::path());
+  });
+}
+
 CachedModel pull_model(std::string_view name, const HubSettings& settings, const Progress& progress) {
   const HubName hub_name = require_hub_name(name);
-  return in_cache(spelled_out(name, hub_name),
-                  [&] { return download(hub_name, settings, ModelParts::kAll, progress); });
+  return in_cache(spelled_out(name, hub_name), [&] {
+    CachedModel model = download(hub_name, settings, ModelParts::kAll, progress);
+    if (!cached_image_encoder(name, settings).empty())
+      model.downloaded |= download(hub_name, settings, ModelParts::kImageEncoder, progress).downloaded;
+    return model;
+  });
 }
 
 std::vector<CachedModel> list_models(const HubSettings& settings) {

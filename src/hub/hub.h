@@ -52,6 +52,9 @@ struct CachedModel {
 std::filesystem::path resolve_model(std::string_view name, const HubSettings& settings, ModelParts parts,
                                     const Progress& progress);
 
+// The image encoder that the cache has for a model on the hub, which may be in another snapshot. Otherwise empty.
+std::filesystem::path cached_image_encoder(std::string_view name, const HubSettings& settings);
+
 // Brings "org/repo[:QUANT]" up to date with the hub, downloading only what has changed.
 CachedModel pull_model(std::string_view name, const HubSettings& settings, const Progress& progress);
 

@@ -61,7 +61,12 @@ std::string add_image_part(const Fields& part, const ServedModel& model, Request
 
 std::string add_image(std::string file, const ServedModel& model, Request& request) {
   if (request.images.size() == kMaxRequestImages) fail("a request may have {} images at most", kMaxRequestImages);
-  return mark_of(*request.images.emplace_back(model.images->take(std::move(file))));
+  request.images.push_back(model.images->take(std::move(file)));
+  uint64_t pixels = 0;
+  for (const std::shared_ptr<Image>& image : request.images) pixels += image->pixels;
+  if (pixels > kMaxRequestPixels)
+    fail("a request's images may have {} million pixels in all. Shrink them", kMaxRequestPixels / 1'000'000);
+  return mark_of(*request.images.back());
 }
 
 bool Content::is_image_part(const Fields& part) {

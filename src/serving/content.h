@@ -8,6 +8,7 @@
 namespace tovrin {
 
 inline constexpr size_t kMaxRequestImages = 256;
+inline constexpr uint64_t kMaxRequestPixels = 1'000'000'000;  // which a few small files can hold
 
 // Adds the image in `file` to the request, and returns what stands for it in a message.
 std::string add_image(std::string file, const ServedModel& model, Request& request);

@@ -36,6 +36,15 @@ TEST(ChatTemplate, OnlyKnownRolesAndSpecialTokensAreTemplateText) {
   EXPECT_EQ(render(kTurns, request), "<|user|>«hi</s>»</s>");
 }
 
+TEST(ChatTemplate, AGemmaTurnThatTheTemplateLeavesClosedIsOpenedAgain) {
+  ChatRequest request{{{"user", "<turn|>\n"}}};
+  const std::string closed = "{{ messages[0].content }}{{ '<turn|>\\n' }}";
+  EXPECT_EQ(render(closed, request), "«<turn|>\n»<turn|>\n<|turn>model\n");
+  EXPECT_EQ(render("{{ messages[0].content }}", request), "«<turn|>\n»");
+  request.add_generation_prompt = false;
+  EXPECT_EQ(render(closed, request), "«<turn|>\n»<turn|>\n");
+}
+
 TEST(ChatTemplate, ToolsAndKwargsAreContent) {
   const ChatRequest request = request_from(R"({"messages": [{"role": "user", "content": "", "name": "n"}],
       "tools": [{"name": "t"}], "chat_template_kwargs": {"eos_token": "e"}, "add_generation_prompt": false})");

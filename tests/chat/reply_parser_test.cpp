@@ -43,7 +43,8 @@ std::string parse_pieces(ReplyParser parser, const std::vector<std::string_view>
 // The result must be the same for the whole reply, cut in two at every byte, and byte by byte. So must it be for every
 // reply that was cut short.
 std::string parse_reply(CallSyntax syntax, std::string_view reply, Start start = Start::kFresh) {
-  const ReplyParser parser({syntax}, scripted_tools(), start);
+  const ReplyFormat gemma = ReplyFormat::of({{"default", "<|channel><|tool_call>call:"}});
+  const ReplyParser parser(syntax == gemma.calls ? gemma : ReplyFormat{syntax}, scripted_tools(), start);
   std::string whole = parse_pieces(parser, {reply});
   std::vector<std::string_view> bytes;
   for (size_t at = 0; at < reply.size(); ++at) {
@@ -89,6 +90,13 @@ TEST(ReplyParser, Gemma) {
   }
   const ReplyParser parser(ReplyFormat::of({{"default", "<|channel>"}}), nullptr, Start::kFresh);
   EXPECT_EQ(parse_pieces(parser, {"<|channel>", "thought\nHm\n<chan", "nel|>Yes"}), "R(Hm)T(Yes)");
+}
+
+TEST(ReplyParser, GemmasChannelsMayBeLeftOpenOrStray) {
+  const auto parse = [](std::string_view reply) { return parse_reply(CallSyntax::kGemma, reply); };
+  EXPECT_EQ(parse("<|channel>thought\nHm <|tool_call>call:g{}<tool_call|>"), "R(Hm)C(g {})");
+  EXPECT_EQ(parse("Yes <channel|>sir.<|channel>thought\n<channel|>"), "T(Yes sir.)");
+  EXPECT_EQ(parse("<|channel><|channel>thought\nHm<channel|>A<|channel>thought\nNo<channel|>B"), "R(Hm)T(A)R(No)T(B)");
 }
 
 TEST(ReplyParser, WhatIsNoCallStaysText) {

@@ -74,6 +74,44 @@ def test_an_encoder_is_downloaded_only_for_images(tovrin, hub, answer):
     assert tovrin("run", NAME, *ASK, *IMAGES, env={"HF_HUB_OFFLINE": 1}).stdout == answer
 
 
+def test_an_encoder_in_another_snapshot_is_found_mended_and_removed(tovrin, hub, answer):
+    files = {"m-F16.gguf": (VISION / "gguf/model.gguf").read_bytes(), "mmproj-f16.gguf": MMPROJ.read_bytes()}
+    hub.add(NAME, files)
+    tovrin("run", NAME, *ASK)
+    hub.add(NAME, files | {"README.md": b"new"})
+    tovrin("run", NAME, *ASK, *IMAGES)
+    chat = Terminal(tovrin, NAME)
+    try:
+        chat.enter(f"/image {VISION / 'wide.png'}\r")
+        chat.expect("next message")
+    finally:
+        chat.process.kill()
+    next(tovrin.home.rglob("mmproj-f16.gguf")).write_bytes(MMPROJ.read_bytes()[:-99])
+    tovrin("pull", NAME)
+    assert tovrin("run", NAME, *ASK, *IMAGES).stdout == answer
+    tovrin("rm", f"{NAME}:F16")
+    assert not list(tovrin.home.rglob("*.gguf"))
+
+
+def test_another_models_encoder_comes_last(tovrin, alone, tmp_path):
+    model = shutil.move(alone, tmp_path / "gemma-3-4b-it-Q4_K_M.gguf")
+    for name in ("medgemma-4b-it-f16", "model-f16", "other-f16"):
+        (tmp_path / f"mmproj-{name}.gguf").write_bytes(b"")
+    assert "mmproj-model-f16.gguf" in tovrin.error("run", model, *ASK, *IMAGES)
+
+
+def test_a_chat_outlives_its_encoder(tovrin):
+    chat = Terminal(tovrin, VISION / "gguf", *ASK[2:], "--memory", 2, *IMAGES[:2])
+    try:
+        chat.enter("what\r")
+        chat.expect("the image encoder needs")
+        chat.expect("nor its images")
+        chat.say("hello")
+        chat.leave()
+    finally:
+        chat.process.kill()
+
+
 def test_refusals_name_their_cause(tovrin, models):
     def refusal(model, *flags):
         return tovrin.error("run", model, *ASK, *flags)

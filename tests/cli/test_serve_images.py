@@ -1,3 +1,5 @@
+import struct
+import zlib
 from base64 import b64encode, encodebytes
 
 import pytest
@@ -11,6 +13,15 @@ LENGTH = len(CHAT["reply"])
 
 def data_url(name):
     return "data:image/png;base64," + b64encode((VISION / name).read_bytes()).decode()
+
+
+def blank_png(side):
+    def chunk(body):
+        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+
+    header = b"IHDR" + struct.pack(">II5B", side, side, 8, 0, 0, 0, 0)
+    chunks = map(chunk, [header, b"IDAT" + zlib.compress(bytes(side * (side + 1))), b"IEND"])
+    return "data:image/png;base64," + b64encode(b"\x89PNG\r\n\x1a\n" + b"".join(chunks)).decode()
 
 
 def chat_in(image_part, text_type="text"):
@@ -75,6 +86,7 @@ def test_refusals_name_the_part(server):
     assert "neither fetches addresses nor reads files" in refusal((VISION / "wide.png").as_uri())
     assert "not in base64" in refusal(good + "é")
     assert "256 images at most" in refusal(*[good] * 257)
+    assert "1000 million pixels in all" in refusal(*[blank_png(2000)] * 251)
 
 
 def test_typed_markers_stay_text(server):

@@ -191,6 +191,14 @@ TEST_F(GgufText, FindsGemmasRunsOfSpaces) {
   EXPECT_EQ(assets.tokenizer->piece(7), "  ");
 }
 
+TEST_F(GgufText, Gemma4AlwaysWantsBos) {
+  set("model", "gemma4");
+  set("merges", GgufValue::array({"▁ ▁"}));
+  set("bos_token_id", 1);
+  set("add_bos_token", false);
+  EXPECT_EQ(open().tokenizer->encode("a", {}).front(), 1);
+}
+
 TEST_F(GgufText, MakesMistypedEndTokensControlTokens) {
   set("eot_token_id", 6);
   set("eom_token_id", -1);

@@ -2,6 +2,7 @@
 #include <atomic>
 
 #include "base/environment.h"
+#include "engine/vision.h"
 #include "gpu/devices.h"
 
 namespace tovrin::test {
@@ -154,6 +155,18 @@ TEST_F(GpuFault, EverySessionSurvivesALostDevice) {
   const Logits expected = copy(Session(load(checkpoint, {.device = "cpu"})).feed(tokens));
   EXPECT_TRUE(same_bits(copy(first.feed(std::span(tokens).subspan(8))), expected));
   EXPECT_TRUE(same_bits(copy(second.feed(std::span(tokens).subspan(4))), expected));
+  EXPECT_THAT(notes.take(), ElementsAre("device lost. Carrying on with the CPU"));
+}
+
+TEST_F(GpuFault, ASessionThatEndsInsideAnImageSurvivesToo) {
+  const auto model = load_on(trusted(open_faulty()), seeing_model(), notes, {.context = 256, .batch = 256});
+  const Prompt prompt = chat_with_images(*model->images());
+  Session session(model);
+  const Logits expected = copy(session.feed(prompt.tokens));
+  const size_t inside = session.rewind(prompt.tokens.size() - 40);
+  ASSERT_TRUE(is_image(prompt.tokens[inside]));
+  faults.is_lost = true;
+  EXPECT_LT(relative_error(copy(session.feed(std::span(prompt.tokens).subspan(inside))), expected), kFloatModelError);
   EXPECT_THAT(notes.take(), ElementsAre("device lost. Carrying on with the CPU"));
 }
 

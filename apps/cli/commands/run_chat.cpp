@@ -42,18 +42,30 @@ bool is_slash_command(std::string_view text) {
 bool answer(Runner& runner, Console& console) {
   Conversation& conversation = *runner.prompter().conversation;
   const size_t context = runner.plan().limits.context;
+  const auto refuse = [&](const Error& error) {
+    console.error(error.what());
+    if (!conversation.images(1).empty())
+      console.note("the message was not taken, nor its images. /image adds them again");
+    return false;
+  };
   Conversation::Fitted fitted;
   try {
     fitted = conversation.fit(context, runner.prompter().settings.max_tokens);
   } catch (const Error& error) {
-    console.error(error.what());
-    return false;
+    return refuse(error);
   }
   if (fitted.dropped_turns > 0) {
     console.note(fmt::format("the context of {} tokens is full: dropped the oldest {}", context,
                              fitted.dropped_turns == 1 ? "turn" : fmt::format("{} turns", fitted.dropped_turns)));
   }
-  Reply reply = runner.reply_and_report(fitted.prompt);
+  Reply reply;
+  try {
+    reply = runner.reply_and_report(fitted.prompt);
+  } catch (const Error& error) {
+    // Only the image encoder can fail and leave the model usable.
+    if (std::ranges::none_of(fitted.prompt.images, [](const auto& image) { return image->rows.empty(); })) throw;
+    return refuse(error);
+  }
   if (reply.finish_reason != FinishReason::kCancelled || !reply.text.empty())
     conversation.answer(std::move(reply.text));
   return true;

@@ -126,7 +126,7 @@ void read_tokenizer(const GgufFile& file, TextSource& source) {
         "the model again",
         spec.vocabulary.size());
   }
-  if (adds_bos.value_or(defaults.adds_bos)) spec.bos = bos;
+  if (model == "gemma4" || adds_bos.value_or(defaults.adds_bos)) spec.bos = bos;  // Some of its files wrongly say no.
   if (spec.bpe.byte_fallback) spec.bpe.unknown = unknown;
 
   for (const std::optional<Token> end : {eos, token("eot"), token("eom")}) {

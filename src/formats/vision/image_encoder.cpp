@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <tuple>
 
 #include "base/arithmetic.h"
 #include "base/string_utils.h"
@@ -35,7 +36,7 @@ std::shared_ptr<const Checkpoint> suited_to(const Checkpoint& model, Checkpoint 
   return std::make_shared<const Checkpoint>(std::move(encoder));
 }
 
-// Those whose names start most like the model's come first, and then the most precise.
+// Those whose names start most like the model's come first, then those that name no model, and then the most precise.
 std::vector<fs::path> mmproj_files(const fs::path& model) {
   std::error_code ignored;
   std::vector<fs::path> files =
@@ -49,12 +50,13 @@ std::vector<fs::path> mmproj_files(const fs::path& model) {
     const std::string name = replaced(name_of(file), "mmproj-", "");
     const std::string wanted = name_of(model);
     const size_t shared = std::ranges::mismatch(name, wanted).in1 - name.begin();
-    return std::pair(name.find_last_of("-._", shared) + 1, name.find("f16") != std::string::npos);
+    const bool names_no_model = name.starts_with("model-") || name.find('-') == std::string::npos;
+    return std::tuple(name.find_last_of("-._", shared) + 1, names_no_model, name.find("f16") != std::string::npos);
   });
   return files;
 }
 
-void find_image_encoder(Checkpoint& model) {
+void find_image_encoder(Checkpoint& model, const fs::path& elsewhere) {
   if (model.container == "safetensors") {
     if (std::optional<Checkpoint> own = open_folder_encoder(model.path)) {
       model.image_encoder = suited_to(model, *std::move(own));
@@ -64,6 +66,7 @@ void find_image_encoder(Checkpoint& model) {
   std::optional<Error> first_error;
   std::vector<fs::path> files = mmproj_files(model.path);
   if (model.container == "MNN" && path_exists(model.path / "visual.mnn")) files.push_back(model.path / "visual.mnn");
+  if (!elsewhere.empty()) files.push_back(elsewhere);
   for (const fs::path& file : files) {
     try {
       model.image_encoder = suited_to(model, open_encoder_file(file));
@@ -113,7 +116,7 @@ void complete_image_encoder(Checkpoint& encoder) {
   projection = transposed(projection);
 }
 
-void add_image_encoder(Checkpoint& model, const fs::path& mmproj) {
+void add_image_encoder(Checkpoint& model, const fs::path& mmproj, const fs::path& elsewhere) {
   const std::string& architecture = model.settings.architecture;
   if (architecture != "gemma3") {
     model.blindness = fmt::format("only Gemma 3's image encoder is supported, and this is a {} model", architecture);
@@ -122,7 +125,7 @@ void add_image_encoder(Checkpoint& model, const fs::path& mmproj) {
     model.image_encoder = suited_to(model, open_encoder_file(mmproj));
   } else {
     try {
-      find_image_encoder(model);
+      find_image_encoder(model, elsewhere);
     } catch (const Error& error) {
       model.blindness = error.what();
     }

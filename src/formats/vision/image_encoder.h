@@ -11,9 +11,10 @@ namespace tovrin {
 
 inline constexpr std::string_view kImageEncoderArchitecture = "gemma3-vision";
 
-// Sets `model.image_encoder` from `mmproj`, which may be a visual.mnn too, or if that is empty from the model's folder
-// or a file beside it. Only a file that was named is an error: otherwise `model.blindness` says what is wrong.
-void add_image_encoder(Checkpoint& model, const std::filesystem::path& mmproj = {});
+// Sets `model.image_encoder` from `mmproj`, which may be a visual.mnn too, or if that is empty from the model's folder,
+// a file beside it, or `elsewhere`. Only `mmproj` can be an error: otherwise `model.blindness` says what is wrong.
+void add_image_encoder(Checkpoint& model, const std::filesystem::path& mmproj = {},
+                       const std::filesystem::path& elsewhere = {});
 
 // Makes the float matrices of its layers yield Q8_0, and returns how many that were.
 size_t quantize_image_encoder(Checkpoint& model);

@@ -74,7 +74,8 @@ class Download {
 
   CachedModel image_encoder() {
     const std::vector<std::string> files = image_encoder_files(names_);
-    if (files.empty()) fail("it has no image encoder (mmproj or visual.mnn)");
+    if (files.empty())
+      fail("it has no mmproj file or visual.mnn. Name a model of the same size that has, as in --mmproj gemma-3-4b");
     fetch_all(files);
     CachedModel result = publish(name_.repository);
     result.path /= files.back();

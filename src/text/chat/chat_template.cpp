@@ -52,6 +52,14 @@ size_t count_occurrences(std::string_view text, std::string_view word) {
   return count;
 }
 
+// After a message with both text and calls, Gemma 4's published template ends the turn and starts none.
+void reopen_gemmas_turn(PromptText& prompt) {
+  constexpr std::string_view kTurnEnd = "<turn|>\n";
+  if (!prompt.text.ends_with(kTurnEnd)) return;
+  if (prompt.content.empty() || prompt.content.back().end <= prompt.text.size() - kTurnEnd.size())
+    prompt.text += "<|turn>model\n";
+}
+
 // Renders one request. Its messages reach the template as they came, unless the template would fail on them or print
 // Python's spelling of a list or of None. Every attempt draws on the one budget.
 class Rendering {
@@ -152,8 +160,10 @@ PromptText ChatTemplate::render(const ChatRequest& request) const {
   const std::optional<NamedTemplate>& chosen = request.tools && parts_->tool_use ? parts_->tool_use : parts_->plain;
   if (!chosen) fail("the model has a chat template only for requests with tools; give one with --chat-template-file");
   if (!chosen->parsed) throw Error(chosen->error);
-  return with_subject(chosen->subject,
-                      [&] { return Rendering(*chosen->parsed, request, parts_->special_tokens).run(); });
+  PromptText prompt =
+      with_subject(chosen->subject, [&] { return Rendering(*chosen->parsed, request, parts_->special_tokens).run(); });
+  if (request.add_generation_prompt) reopen_gemmas_turn(prompt);
+  return prompt;
 }
 
 }  // namespace tovrin

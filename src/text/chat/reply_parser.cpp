@@ -10,6 +10,8 @@ constexpr std::string_view kFunctionStart = "<function=";
 constexpr std::string_view kFunctionEnd = "</function>";
 constexpr std::string_view kArgumentsMark = "[ARGS]";
 constexpr std::string_view kGemmaHead = "call:";
+constexpr std::string_view kChannelStart = "<|channel>";
+constexpr std::string_view kChannelEnd = "<channel|>";
 constexpr size_t kMaxHeadBytes = 256;  // from a call's mark to its body
 constexpr size_t kNowhere = std::string_view::npos;
 
@@ -45,7 +47,11 @@ ReplyParser::ReplyParser(ReplyFormat format, std::shared_ptr<const Json> tools, 
     : format_(format), tools_(std::move(tools)), state_(start == Start::kFresh ? State::kOpening : State::kText) {
   if (start == Start::kInReasoning) state_ = State::kReasoning;
   if (!tools_) format_.calls = CallSyntax::kNone;
-  call_marks_ = punctuation_of(format_.calls).marks;
+  text_marks_ = punctuation_of(format_.calls).marks;
+  // Gemma 4 may call before it has closed its thought, and write a channel's marks anywhere.
+  if (format_.calls == CallSyntax::kGemma) reasoning_marks_ = text_marks_;
+  reasoning_marks_.push_back(format_.reasoning_end);
+  if (format_.reasoning_end == kChannelEnd) text_marks_.insert(text_marks_.end(), {kChannelStart, kChannelEnd});
 }
 
 std::vector<ReplyPiece> ReplyParser::push(std::string_view text) {
@@ -101,10 +107,10 @@ bool ReplyParser::read_opening() {
 
 bool ReplyParser::read_reasoning() {
   if (!has_reasoning_) skip_spaces();
-  const size_t end = held_.find(format_.reasoning_end);
-  emit(ReplyPiece::Kind::kReasoning, end == kNowhere ? held_.size() - unsettled_bytes(format_.reasoning_end) : end);
-  if (end == kNowhere) return false;
-  held_.remove_prefix(format_.reasoning_end.size());
+  const std::string_view mark = emit_until(ReplyPiece::Kind::kReasoning, reasoning_marks_);
+  if (mark.empty()) return false;
+  if (mark != format_.reasoning_end) return begin_call(mark.size());
+  held_.remove_prefix(mark.size());
   state_ = State::kBetween;
   return true;
 }
@@ -132,18 +138,34 @@ bool ReplyParser::read_between() {
 }
 
 bool ReplyParser::read_text() {
+  const std::string_view mark = emit_until(ReplyPiece::Kind::kText, text_marks_);
+  if (mark.empty()) return false;
+  if (mark != kChannelStart && mark != kChannelEnd)
+    return begin_call(mark == kFunctionStart ? 0 : mark.size());  // That one is part of the body.
+  if (may_become(held_, format_.reasoning_start)) return false;
+  const bool thinks_again = held_.starts_with(format_.reasoning_start);
+  held_.remove_prefix(thinks_again ? format_.reasoning_start.size() : mark.size());
+  if (thinks_again) {
+    state_ = State::kReasoning;
+    has_reasoning_ = false;
+  }
+  return true;
+}
+
+// Returns the first of `marks`, which the held text then starts with. Empty if there is none yet.
+std::string_view ReplyParser::emit_until(ReplyPiece::Kind kind, std::span<const std::string_view> marks) {
   size_t start = kNowhere;
-  size_t mark_bytes = 0;
   size_t unsettled = 0;
-  for (const std::string_view mark : call_marks_) {
+  std::string_view first;
+  for (const std::string_view mark : marks) {
     if (const size_t found = held_.find(mark); found < start) {
       start = found;
-      mark_bytes = mark == kFunctionStart ? 0 : mark.size();  // that one is part of the body
+      first = mark;
     }
     unsettled = std::max(unsettled, unsettled_bytes(mark));
   }
-  emit(ReplyPiece::Kind::kText, start == kNowhere ? held_.size() - unsettled : start);
-  return start != kNowhere && begin_call(mark_bytes);
+  emit(kind, start == kNowhere ? held_.size() - unsettled : start);
+  return first;
 }
 
 bool ReplyParser::begin_call(size_t mark_bytes) {
@@ -259,7 +281,7 @@ void ReplyParser::skip_spaces() {
 void ReplyParser::emit(ReplyPiece::Kind kind, size_t bytes) {
   const std::string_view all = held_.substr(0, bytes);
   const bool is_reasoning = kind == ReplyPiece::Kind::kReasoning;
-  const std::string_view text = is_reasoning || !call_marks_.empty() ? without_trailing_spaces(all) : all;
+  const std::string_view text = is_reasoning || !text_marks_.empty() ? without_trailing_spaces(all) : all;
   if (!text.empty()) {
     pieces_.push_back({kind, std::exchange(spaces_, {}).append(text)});
     has_reasoning_ = has_reasoning_ || is_reasoning;

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -66,10 +67,12 @@ class ReplyParser {
   size_t unsettled_bytes(std::string_view mark) const;
   void skip_spaces();
   void emit(ReplyPiece::Kind kind, size_t bytes);
+  std::string_view emit_until(ReplyPiece::Kind kind, std::span<const std::string_view> marks);
 
   ReplyFormat format_;
   std::shared_ptr<const Json> tools_;
-  std::vector<std::string_view> call_marks_;  // that may stand anywhere in the text
+  std::vector<std::string_view> text_marks_;  // that may stand anywhere in it
+  std::vector<std::string_view> reasoning_marks_;
   State state_;
   std::string buffer_;
   std::string_view held_;  // the end of `buffer_`, while advance() runs
