@@ -2,7 +2,6 @@
 
 #include "base/string_utils.h"
 #include "engine/session.h"
-#include "image/picture.h"
 
 namespace tovrin {
 
@@ -42,8 +41,7 @@ std::shared_ptr<Model> load_image_encoder(const Checkpoint& encoder, const Plan&
 
 // The rows are the first patch of every pool, then the second, and so on, which is the order that ops::Pool joins.
 std::vector<float> encode_image(const std::shared_ptr<Model>& encoder, const VisionSettings& vision,
-                                std::string_view file, const Progress& progress) {
-  const Picture picture = resized(decode_picture(file), vision.image_side, vision.image_side);
+                                const Picture& picture, const Progress& progress) {
   const size_t side = vision.patch_side;
   const size_t patches_across = vision.image_side / side;
   const size_t pools_across = patches_across / vision.pool_side;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/model.h"
+#include "image/picture.h"
 
 namespace tovrin {
 
@@ -12,8 +13,8 @@ uint64_t image_encoder_bytes(const Checkpoint& encoder);
 std::shared_ptr<Model> load_image_encoder(const Checkpoint& encoder, const Plan& target, ModelOptions options,
                                           const Progress& progress);
 
-// [tokens, the language model's width]
+// [tokens, the language model's width], of a picture that has the encoder's size.
 std::vector<float> encode_image(const std::shared_ptr<Model>& encoder, const VisionSettings& vision,
-                                std::string_view file, const Progress& progress);
+                                const Picture& picture, const Progress& progress);
 
 }  // namespace tovrin

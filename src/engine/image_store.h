@@ -21,7 +21,7 @@ struct Image {
   // Only the model's thread touches these. Encoding turns the first into the second.
   std::string file;
   std::vector<float> rows;
-  double seconds = 0;  // that it took
+  double seconds = 0;  // that the encoder took, once the picture was decoded and resized
 };
 
 using Images = std::vector<std::shared_ptr<Image>>;

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "backends/backend.h"
+#include "base/thread_pool.h"
 
 namespace tovrin {
 
@@ -10,14 +11,19 @@ namespace tovrin {
 // are in use, and gives way under pressure.
 class LookupReader {
  public:
-  LookupReader(const Graph& graph, const StepLimits& limits);
+  LookupReader(const Graph& graph, const Plan& plan);
 
   void write_rows(const Batch& batch, Executor& executor);
 
  private:
+  struct Scratch {
+    std::vector<std::byte> stored;  // one row of a table
+    std::vector<float> decoded;     // the blocks of it that hold a lookup's columns
+  };
+
   const Graph& graph_;
-  std::vector<std::byte> stored_;  // one row of a table
-  std::vector<float> decoded_;     // the blocks of it that hold a lookup's columns
+  ThreadPool pool_;
+  std::vector<Scratch> scratch_;  // for each thread
   std::vector<float> rows_;
 };
 

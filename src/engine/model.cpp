@@ -43,7 +43,7 @@ Model::Model(PlannedModel planned, const Progress& progress) : planned_(std::mov
   planned_.request.limits = plan().limits;  // Sessions rely on them, so every later plan keeps them.
   for (const PoolShape& shape : plan().pools) pools_.emplace_back(shape);
   if (plan().slots > 0) slots_.emplace(PoolShape{.pages = plan().slots});
-  lookups_.emplace(graph(), plan().limits);
+  lookups_.emplace(graph(), plan());
   batch_.rows.reserve(plan().limits.batch);
   batch_.outputs.reserve(plan().limits.outputs);
 }
@@ -125,8 +125,10 @@ void Model::encode(Image& image, const Progress& progress) {
   }
   const Checkpoint& checkpoint = *images()->encoder();
   if (!encoder_) encoder_ = load_image_encoder(checkpoint, plan(), planned_.given_options, progress);
+  const VisionSettings& vision = checkpoint.settings.vision;
+  const Picture picture = resized(decode_picture(image.file), vision.image_side, vision.image_side);
   const auto start = std::chrono::steady_clock::now();
-  image.rows = encode_image(encoder_, checkpoint.settings.vision, image.file, progress);
+  image.rows = encode_image(encoder_, vision, picture, progress);
   image.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   std::string().swap(image.file);
 }
