@@ -48,7 +48,8 @@ def system_include_flags(compiler: str) -> list[str]:
     report = subprocess.run(probe, input="", env=os.environ | {"LC_ALL": "C"}, capture_output=True, text=True).stderr
     listing = report.partition("<...> search starts here:\n")[2].partition("End of search list")[0]
     folders = [Path(line.strip()) for line in listing.splitlines() if not line.endswith("(framework directory)")]
-    return ["-nostdlibinc", *(f"-idirafter{folder}" for folder in folders if not (folder / "stdarg.h").exists())]
+    own = [folder for folder in folders if (folder / "stdarg.h").exists() and not (folder / "stdio.h").exists()]
+    return ["-nostdlibinc", *(f"-idirafter{folder}" for folder in folders if folder not in own)]
 
 
 def main() -> int:

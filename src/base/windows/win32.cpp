@@ -12,6 +12,7 @@ namespace tovrin::win32 {
 std::wstring widened(std::string_view text) {
   std::wstring wide(text.size(), 0);
   const auto size = static_cast<int>(text.size());
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size follows
   wide.resize(::MultiByteToWideChar(CP_UTF8, 0, text.data(), size, wide.data(), size));
   return wide;
 }
