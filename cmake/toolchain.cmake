@@ -27,7 +27,12 @@ if(WIN32)
   add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wa,-muse-unaligned-vector-move>)
   add_link_options(-static LINKER:--stack,8388608)  # as much as threads have on Linux
 elseif(TOVRIN_BUNDLED AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND NOT TOVRIN_STATIC)
-  add_link_options(-static-libstdc++ -static-libgcc LINKER:--exclude-libs,libstdc++.a)
+  # The Python module's exceptions pass through nanobind's own library, and abort unless both use one unwinder.
+  add_link_options(-static-libstdc++ LINKER:--exclude-libs,libstdc++.a
+                   $<$<NOT:$<STREQUAL:$<TARGET_PROPERTY:NAME>,_native>>:-static-libgcc>)
+  # conda-forge's specs file would put its environment in every search path. The built-in ones do not.
+  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -dumpspecs OUTPUT_FILE ${PROJECT_BINARY_DIR}/built-in.specs)
+  add_link_options(-specs=${PROJECT_BINARY_DIR}/built-in.specs)
 endif()
 if(TOVRIN_WERROR)
   add_compile_options(-Werror -Wno-error=deprecated-declarations)  # Clang finds those inside libstdc++ 12.

@@ -59,8 +59,13 @@ uint64_t remove_file(const fs::path& path) {
 // In one pass: on Windows, a file that is in use stays until it is closed, and fs::remove_all would try for ever.
 void remove_folder(const fs::path& folder) {
   std::vector<fs::path> paths = fs::is_symlink(folder) ? std::vector<fs::path>() : entries_below(folder);
-  for (; !paths.empty(); paths.pop_back()) fs::remove(paths.back());
-  fs::remove(folder);
+  for (paths.insert(paths.begin(), folder); !paths.empty(); paths.pop_back()) {
+    if (!fs::is_symlink(paths.back()) && fs::is_directory(paths.back()) && !fs::is_empty(paths.back())) {
+      // MinGW would call this "Access denied".
+      throw fs::filesystem_error("remove", paths.back(), std::make_error_code(std::errc::directory_not_empty));
+    }
+    fs::remove(paths.back());
+  }
 }
 
 // `name` is not there yet.

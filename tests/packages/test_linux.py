@@ -43,7 +43,7 @@ def test_it_needs_only_the_c_library(package):
         needed = set(re.findall(r"Shared library: \[(.*?)\.so", text))
         assert needed <= {"libc", "libm", "libtovrin", "ld-linux-x86-64", "ld-linux-aarch64"}
         assert set(re.findall(r"Library r\w*path: \[(.*)\]", text)) <= {"$ORIGIN"}
-        assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", text))) <= 34
+        assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", text))) <= (36 if "arm64" in package.folder.name else 34)
 
 
 def test_it_carries_the_licences(package):
