@@ -145,8 +145,11 @@ def test_a_model_that_is_in_use_can_be_pulled_and_is_removed_or_refused(windows)
             server.stdout.readline()
             windows("pull", NAME, env={"HF_ENDPOINT": hub.url})
             with windows.start("rm", NAME) as removal:
-                assert removal.wait(60) == 0 or b"another program is using" in removal.stderr.read()
+                is_refused = removal.wait(60) != 0
+                assert not is_refused or b"another program is using" in removal.stderr.read()
             server.stdin.close()
+    if is_refused:
+        windows("rm", NAME)
     assert f"{NAME}:Q4_0" not in windows("list")
 
 
