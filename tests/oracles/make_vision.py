@@ -1,4 +1,4 @@
-"""Writes tests/data/vision: a small random Gemma 3 with an image encoder, and what transformers makes of a chat with it.
+"""Writes tests/data/vision: a small random Gemma 3 with an image encoder, and its chat in transformers.
 
     make_vision.py LLAMA_CPP/convert_hf_to_gguf.py
 

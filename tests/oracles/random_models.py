@@ -130,7 +130,7 @@ RECIPES = {
             "vocab_size_per_layer_input": 302,
             "num_hidden_layers": 7,
             "num_kv_shared_layers": 3,
-            "layer_types": [f"{kind}_attention" for kind in "sliding full full sliding sliding sliding full".split()],
+            "layer_types": ["full_attention" if i in (1, 2, 6) else "sliding_attention" for i in range(7)],
             "hidden_size": 22,
             "hidden_size_per_layer_input": 5,
             "intermediate_size": 13,
@@ -291,9 +291,7 @@ def randomise(model: torch.nn.Module) -> torch.nn.Module:
             noise = torch.randn(parameter.shape, generator=generator)
             if name.endswith("model.norm.weight"):  # Either sign, or a tied head would just echo the last token.
                 parameter.copy_(2 * noise)
-            elif re.search(r"vision_tower.*norm\d?\.weight", name):
-                parameter.copy_(1 + 0.3 * noise)
-            elif name.endswith("linear_attn.norm.weight"):
+            elif re.search(r"vision_tower.*norm\d?\.weight", name) or name.endswith("linear_attn.norm.weight"):
                 parameter.copy_(1 + 0.3 * noise)
             elif name.endswith("A_log"):  # Memories of a few tokens to a few dozen.
                 parameter.copy_(noise - 2)
