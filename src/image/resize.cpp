@@ -23,7 +23,8 @@ Taps taps_of(size_t pixel, size_t from, size_t to) {
   const double centre = (static_cast<double>(pixel) + 0.5) * step;
   Taps taps{static_cast<size_t>(std::max(centre - radius + 0.5, 0.0))};
   std::vector<double> heights;
-  for (size_t at = taps.first; at < std::min(static_cast<size_t>(centre + radius + 0.5), from); ++at) {
+  const size_t end = std::min(static_cast<size_t>(std::floor(centre + radius + 0.5)), from);
+  for (size_t at = taps.first; at < end; ++at) {
     heights.push_back(std::max(1 - std::abs(static_cast<double>(at) + 0.5 - centre) / radius, 0.0));
   }
   const double total = std::accumulate(heights.begin(), heights.end(), 0.0);
