@@ -327,7 +327,7 @@ def test_bad_requests_are_named_before_a_stream_begins(server, fields, words):
 
 def test_each_api_refuses_in_its_own_shape(server):
     with pytest.raises(anthropic.BadRequestError) as caught:
-        message(server, [{"role": "user", "content": [{"type": "image", "source": {}}]}])
+        message(server, [{"role": "user", "content": [{"type": "document", "source": {}}]}])
     assert caught.value.body["type"] == "error"
     assert caught.value.body["error"]["message"].startswith("messages[0].content[0].type")
     with pytest.raises(openai.BadRequestError, match="stores nothing"):

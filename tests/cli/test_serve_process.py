@@ -52,7 +52,7 @@ def test_large_bodies_share_a_limit_and_a_slow_one_does_not_hold_up_the_end(tovr
     with serving(tovrin, models / "qwen3", "--drain-seconds", 0) as server, contextlib.ExitStack() as stack:
         slow = [stack.enter_context(socket.create_connection(("127.0.0.1", server.port))) for _ in range(4)]
         for connection in slow:
-            connection.sendall(head + b" " * (15 << 20))
+            connection.sendall(head + b" " * (31 << 20))
         wait_until(lambda: server.fetch("/tokenize", b" " * (5 << 20)).status == 503)
         assert server.fetch("/tokenize", {"content": "a"}).status == 200
         server.process.terminate()
