@@ -97,7 +97,7 @@ def test_doctor_checks_the_kernels(tovrin, is_software):
     flags = ["--json", "--device-profile", "minimal"]
     report = json.loads(tovrin("doctor", *flags, env=NO_OPENCL, timeout=600).stdout)
     gpu = report["gpus"]["vulkan:0"]
-    assert (gpu["kind"] == "software", gpu["faults"], gpu["kernels_passed"]) == (is_software, {}, 20)
+    assert (gpu["kind"] == "software", gpu["faults"], gpu["kernels_passed"]) == (is_software, {}, 24)
 
 
 def test_doctor_says_why_there_is_no_gpu(tovrin):
