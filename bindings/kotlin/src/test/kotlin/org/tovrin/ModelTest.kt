@@ -86,7 +86,7 @@ class ModelTest {
         assertEquals(1, model.tokenize("<|im_end|>", bos = false, special = true).size)
         val noise = Settings(maxTokens = 200, temperature = 5.0, seed = 1, extra = endless.extra)
         assertContains(model.complete("half \uD83D", noise).text(), "\uFFFD")
-        assertContains(assertFailsWith<RuntimeException> { open("😀 missing") }.message!!, "😀 missing")
+        assertContains(assertFailsWith<TovrinException> { open("😀 missing") }.message!!, "😀 missing")
         val copy = folder.root.resolve("😀 模型").also(models.resolve("qwen3")::copyRecursively)
         assertEquals("qwen3", Model(copy.path).use { it.architecture })
     }
@@ -151,8 +151,8 @@ class ModelTest {
         assertFailsWith<IllegalArgumentException> { open("qwen3\u0000") }
         open(context = 64).use { model ->
             assertFailsWith<PromptTooLongException> { model.complete("x y ".repeat(200)) }
-            assertFailsWith<RuntimeException> { model.chat(question, Settings(temperature = -1.0)) }
-            assertFailsWith<RuntimeException> { model.detokenize(intArrayOf(-1)) }
+            assertFailsWith<TovrinException> { model.chat(question, Settings(temperature = -1.0)) }
+            assertFailsWith<TovrinException> { model.detokenize(intArrayOf(-1)) }
         }
     }
 
