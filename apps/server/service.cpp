@@ -31,9 +31,8 @@ constexpr auto kEndpoints = std::to_array<Endpoint>({
 });
 
 constexpr const char* kPagePolicy =
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; base-uri "
-    "'none'; "
-    "form-action 'none'; frame-ancestors 'none'";
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
 constexpr int kClientGoneStatus = 499;  // nginx's. Only the metrics see it
 constexpr std::chrono::seconds kLongestSilence(10);

@@ -36,6 +36,11 @@ std::vector<size_t> kernels_of(const Graph& graph, const Plan& plan, const Op& o
   return ids;
 }
 
+size_t count_at_end(std::span<const Token> tokens, Token token) {
+  const auto other = std::find_if(tokens.rbegin(), tokens.rend(), [&](Token each) { return each != token; });
+  return static_cast<size_t>(other - tokens.rbegin());
+}
+
 }  // namespace
 
 Model::Model(PlannedModel planned, const Progress& progress) : planned_(std::move(planned)) {
@@ -136,15 +141,12 @@ void Model::encode(Image& image, const Progress& progress) {
 // A chunk may start inside an image, since the state of its earlier rows was made from all of it.
 void Model::take_images(const Chunk& chunk, const Progress& progress) {
   for (auto first = chunk.tokens.begin(), end = first; first != chunk.tokens.end(); first = end) {
-    const auto differs = [token = *first](Token other) { return other != token; };
-    end = std::find_if(first, chunk.tokens.end(), differs);
+    end = std::find_if(first, chunk.tokens.end(), [&](Token other) { return other != *first; });
     if (!is_image(*first)) continue;
-    const std::span<const Token> held = chunk.session->tokens();
-    const auto earlier =
-        first == chunk.tokens.begin() ? std::find_if(held.rbegin(), held.rend(), differs) - held.rbegin() : 0;
+    const size_t earlier = first == chunk.tokens.begin() ? count_at_end(chunk.session->tokens(), *first) : 0;
     const std::shared_ptr<Image> image = images()->find(*first);
     encode(*image, progress);
-    if (std::cmp_not_equal(earlier + (end - first), image->length)) {
+    if (earlier + static_cast<size_t>(end - first) != image->length) {
       fail("an image has {} tokens, which must end in one step", image->length);
     }
     if (std::ranges::count(chunk.session->images_, image) == 0) chunk.session->images_.push_back(image);
@@ -217,9 +219,7 @@ size_t Model::catch_up(Session& session, size_t spare_rows, const Progress& prog
     if (rest.size() <= std::min(spare_rows, kMostRepeatedRows)) return rest.size();
     std::vector<Token> whole(rest.begin(), rest.end());
     if (const Token last = rest.back(); is_image(last)) {  // The session may end inside it, and its rows see the rest.
-      const std::span<const Token> held = session.tokens();
-      const auto count = std::find_if(held.rbegin(), held.rend(), [&](Token t) { return t != last; }) - held.rbegin();
-      whole.insert(whole.end(), images()->find(last)->length - static_cast<size_t>(count), last);
+      whole.insert(whole.end(), images()->find(last)->length - count_at_end(session.tokens(), last), last);
     }
     const Chunk chunk{&session, std::span(whole).first(without_cutting_an_image(whole, plan().limits.batch))};
     batch_.rows.clear();
