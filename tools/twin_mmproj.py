@@ -3,7 +3,8 @@
 
 import argparse
 
-from twin import MODELS, Tensor, matrix, norm, write
+from random_gguf import Tensor, write
+from twin import MODELS, matrix, norm
 
 LAYERS, WIDTH, FFN, HEADS, IMAGE, PATCH = 27, 1152, 4304, 16, 896, 14
 

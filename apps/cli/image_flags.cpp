@@ -1,7 +1,6 @@
 #include "cli/image_flags.h"
 
 #include "cli/values.h"
-#include "formats/vision/image_encoder.h"
 #include "hub/hub.h"
 #include "image/picture.h"
 
@@ -21,15 +20,11 @@ Flag image_flag(ImageFlags& flags, std::string help) {
 void prepare_for_images(Checkpoint& checkpoint, const std::string& model_name, const ImageFlags& flags,
                         const Progress& progress) {
   if (flags.is_blind) return;
-  const auto locate = [&](const std::string& name) {
-    return resolve_model(name, download_settings(), ModelParts::kImageEncoder, progress);
-  };
-  if (!flags.mmproj.empty()) return add_image_encoder(checkpoint, locate(flags.mmproj));
-  add_image_encoder(checkpoint, {}, cached_image_encoder(model_name, download_settings()));
+  resolve_image_encoder(checkpoint, model_name, flags.mmproj, download_settings(), progress);
   const bool is_from_hub = checkpoint.container != "safetensors" && !std::filesystem::exists(model_name);
   if (!checkpoint.image_encoder && !flags.files.empty() && is_from_hub &&
       checkpoint.settings.architecture == "gemma3") {
-    add_image_encoder(checkpoint, locate(model_name));
+    resolve_image_encoder(checkpoint, model_name, model_name, download_settings(), progress);
   }
 }
 

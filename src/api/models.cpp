@@ -2,7 +2,6 @@
 
 #include "api/boundary.h"
 #include "formats/recipe.h"
-#include "formats/vision/image_encoder.h"
 #include "hub/hub.h"
 
 namespace tovrin::api {
@@ -30,11 +29,8 @@ std::unique_ptr<tovrin_model> open_handle(const char* name, const tovrin_model_o
   Speculation speculation{static_cast<Speculation::Mode>(mode)};
   if (asked.draft_model != nullptr) speculation.draft_model = find_model(asked.draft_model, progress);
   Checkpoint checkpoint = open_checkpoint(path);
-  if (asked.mmproj == nullptr) {
-    add_image_encoder(checkpoint, {}, cached_image_encoder(name, download_settings()));
-  } else if (*asked.mmproj != '\0') {
-    add_image_encoder(checkpoint,
-                      resolve_model(asked.mmproj, download_settings(), ModelParts::kImageEncoder, progress));
+  if (asked.mmproj == nullptr || *asked.mmproj != '\0') {
+    resolve_image_encoder(checkpoint, name, asked.mmproj != nullptr ? asked.mmproj : "", download_settings(), progress);
   }
   quantize_as_asked(checkpoint, asked.quantize);
   TextAssets text = open_text_assets(path);

@@ -50,6 +50,7 @@ struct DeviceProfile {
   size_t threads = 1;
   std::vector<size_t> cpus;         // that the threads keep to. Empty for any
   bool prefers_one_stream = false;  // a core reads memory faster in one stream than in several
+  bool has_spare_adders = false;    // it does two vector additions a cycle beside two multiply-adds
   std::optional<GpuProfile> gpu;
 };
 

@@ -69,7 +69,7 @@ bool cpu_has_avx_vnni() {
 #endif
 }
 
-bool cpu_prefers_one_stream() {
+bool cpu_is_zen5_or_later() {
 #ifdef __x86_64__
   constexpr unsigned kZen5Family = 0x1a;
   unsigned a = 0, b = 0, c = 0, d = 0;

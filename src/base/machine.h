@@ -17,8 +17,7 @@ bool cpu_has_neon();
 bool cpu_has_dotprod();
 bool cpu_has_i8mm();
 
-// Whether a core reads memory faster in one long stream than in four: true from AMD's Zen 5 on.
-bool cpu_prefers_one_stream();
+bool cpu_is_zen5_or_later();
 
 // The next two read Linux's /proc and /sys below `root`, which tests replace.
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -18,5 +19,8 @@ std::string replaced(std::string_view text, std::string_view from, std::string_v
 
 // For a file's name: lower-case letters and digits, with a hyphen for any other byte.
 std::string file_label(std::string_view text);
+
+// RFC 4648, in either alphabet. Line breaks and padding may be there or not. Empty if it has another character.
+std::optional<std::string> from_base64(std::string_view text);
 
 }  // namespace tovrin

@@ -29,14 +29,12 @@ ModelLocation locate_gguf(const fs::path& file) {
   return {ModelLocation::Kind::Gguf, first};
 }
 
-// One file of each model in the folder. Image encoders, prediction blocks and macOS's "._" companions are not models.
+// One file of each model in the folder.
 std::vector<fs::path> gguf_models(const std::vector<fs::path>& files) {
   std::vector<fs::path> models;
   std::set<fs::path> first_shards;
   for (const fs::path& file : files) {
-    const std::string name = to_lower(file.filename().string());
-    if (!name.ends_with(".gguf") || name.starts_with("._") || name.find("mmproj") != std::string::npos) continue;
-    if (name.starts_with("mtp-")) continue;
+    if (gguf_role(file.filename().string()) != GgufRole::kModel) continue;
     if (first_shards.insert(first_shard(file)).second) models.push_back(file);
   }
   return models;
@@ -129,6 +127,14 @@ ModelLocation locate_model(const fs::path& path, const SideFiles& side_files) {
 }
 
 // In the hub's cache a folder is models--ORG--NAME/snapshots/COMMIT.
+GgufRole gguf_role(std::string_view path) {
+  const std::string lower = to_lower(path);
+  const std::string_view name = std::string_view(lower).substr(lower.rfind('/') + 1);
+  if (!name.ends_with(".gguf") || name.starts_with("._")) return GgufRole::kOther;
+  if (lower.find("mmproj") != lower.npos) return GgufRole::kImageEncoder;
+  return name.starts_with("mtp-") ? GgufRole::kOther : GgufRole::kModel;
+}
+
 std::string folder_name(const fs::path& folder) {
   std::error_code ignored;
   const fs::path full = fs::canonical(folder, ignored);

@@ -23,6 +23,11 @@ struct ModelLocation {
 // Refuses side files for any model but the last.
 ModelLocation locate_model(const std::filesystem::path& path, const SideFiles& side_files = {});
 
+// What a file's name, or its path within a repository, says that it holds. Prediction blocks and macOS's "._"
+// companions are kOther.
+enum class GgufRole : uint8_t { kModel, kImageEncoder, kOther };
+GgufRole gguf_role(std::string_view path);
+
 // For display.
 std::string folder_name(const std::filesystem::path& folder);
 

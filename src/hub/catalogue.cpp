@@ -27,6 +27,13 @@ ModelSettings read_shape(const Json& shape) {
                          .kv_heads = size_at(shape, "kv_heads"),
                          .head_dim = size_at(shape, "head_dim")};
   settings.rope.width = settings.window_rope.width = settings.head_dim;
+  if (shape.contains("window_head_dim")) {
+    settings.window_rope.width = size_at(shape, "window_head_dim");
+    settings.window_heads = {settings.kv_heads, settings.window_rope.width};
+  }
+  settings.borrowing_layers = shape.value("borrowing_layers", size_t{0});
+  settings.doubles_borrowers = shape.value("doubles_borrowers", false);
+  settings.per_layer_width = shape.value("per_layer_width", size_t{0});
   if (const auto experts = shape.find("experts"); experts != shape.end()) {
     settings.experts = {size_at(*experts, "count"), size_at(*experts, "used"), size_at(*experts, "width"),
                         size_at(*experts, "shared_width")};

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/string_utils.h"
+#include "formats/vision/image_encoder.h"
 #include "hub/cache.h"
 #include "hub/catalogue.h"
 #include "hub/mnn_files.h"
@@ -199,6 +200,17 @@ uint64_t remove_quant(const CachedRepository& repository, const std::string& qua
   return repository.remove_files(files);
 }
 
+// Empty if there is none.
+fs::path cached_image_encoder(std::string_view name, const HubSettings& settings) {
+  std::error_code ignored;
+  const std::optional<HubName> hub_name = fs::exists(name, ignored) ? std::nullopt : find_hub_name(name);
+  if (!hub_name) return {};
+  return in_cache(name, [&] {
+    const CachedRepository repository(settings.cache, hub_name->repository);
+    return find_cached(repository, *hub_name, ModelParts::kImageEncoder).value_or(fs::path());
+  });
+}
+
 }  // namespace
 
 fs::path resolve_model(std::string_view name, const HubSettings& settings, ModelParts parts, const Progress& progress) {
@@ -222,14 +234,10 @@ fs::path resolve_model(std::string_view name, const HubSettings& settings, Model
   });
 }
 
-fs::path cached_image_encoder(std::string_view name, const HubSettings& settings) {
-  std::error_code ignored;
-  const std::optional<HubName> hub_name = fs::exists(name, ignored) ? std::nullopt : find_hub_name(name);
-  if (!hub_name) return {};
-  return in_cache(name, [&] {
-    const CachedRepository repository(settings.cache, hub_name->repository);
-    return find_cached(repository, *hub_name, ModelParts::kImageEncoder).value_or(fs::path());
-  });
+void resolve_image_encoder(Checkpoint& model, std::string_view name, std::string_view mmproj,
+                           const HubSettings& settings, const Progress& progress) {
+  if (mmproj.empty()) return add_image_encoder(model, {}, cached_image_encoder(name, settings));
+  add_image_encoder(model, resolve_model(mmproj, settings, ModelParts::kImageEncoder, progress));
 }
 
 CachedModel pull_model(std::string_view name, const HubSettings& settings, const Progress& progress) {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/progress.h"
+#include "formats/checkpoint.h"
 
 namespace tovrin {
 
@@ -52,8 +53,10 @@ struct CachedModel {
 std::filesystem::path resolve_model(std::string_view name, const HubSettings& settings, ModelParts parts,
                                     const Progress& progress);
 
-// The image encoder that the cache has for a model on the hub, which may be in another snapshot. Otherwise empty.
-std::filesystem::path cached_image_encoder(std::string_view name, const HubSettings& settings);
+// Gives `model`, which was opened as `name`, the image encoder that `mmproj` names. If that is empty, it is one beside
+// the model, or in any snapshot of its repository that the cache has.
+void resolve_image_encoder(Checkpoint& model, std::string_view name, std::string_view mmproj,
+                           const HubSettings& settings, const Progress& progress);
 
 // Brings "org/repo[:QUANT]" up to date with the hub, downloading only what has changed.
 CachedModel pull_model(std::string_view name, const HubSettings& settings, const Progress& progress);

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/string_utils.h"
+#include "formats/locate.h"
 
 namespace tovrin {
 namespace {
@@ -110,12 +111,10 @@ bool GgufModel::answers_to(std::string_view name) const {
 std::vector<GgufModel> gguf_models(const FileNames& files) {
   std::map<std::pair<std::string_view, size_t>, std::vector<std::string>> shards_by_stem_and_count;
   for (const std::string& file : files) {
-    const std::string lower = to_lower(file);
-    if (!lower.ends_with(kGgufExtension) || lower.find("mmproj") != lower.npos) continue;
-    if (lower.starts_with("mtp-") || lower.find("/mtp-") != lower.npos) continue;  // a prediction block on its own
+    if (gguf_role(file) != GgufRole::kModel) continue;
     std::string_view stem = std::string_view(file).substr(0, file.size() - kGgufExtension.size());
     const size_t count = remove_shard_suffix(stem);
-    if (lower.find("imatrix") != lower.npos && quant_of(stem).empty()) continue;
+    if (to_lower(file).find("imatrix") != file.npos && quant_of(stem).empty()) continue;
     shards_by_stem_and_count[{stem, count}].push_back(file);
   }
 
@@ -145,9 +144,8 @@ const GgufModel* choose_gguf(std::span<const GgufModel> models, std::string_view
 std::vector<std::string> image_encoder_files(const FileNames& files) {
   std::vector<std::string> chosen;
   for (const std::string& file : files) {
-    const std::string lower = to_lower(file);
-    if (!lower.ends_with(kGgufExtension) || lower.find("mmproj") == lower.npos) continue;
-    if (chosen.empty() || lower.find("f16") != lower.npos) chosen = {file};
+    if (gguf_role(file) != GgufRole::kImageEncoder) continue;
+    if (chosen.empty() || to_lower(file).find("f16") != file.npos) chosen = {file};
   }
   if (chosen.empty() && files.contains("visual.mnn") && files.contains("visual.mnn.weight")) {
     return {"visual.mnn.weight", "visual.mnn"};

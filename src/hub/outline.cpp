@@ -21,15 +21,17 @@ class Outliner {
     matrix("token_embd", entry.vocabulary, s_.width);
     if (entry.has_own_head) matrix("output", entry.vocabulary, s_.width);
     floats("output_norm.weight", s_.width);
+    if (s_.per_layer_width > 0) per_layer_tables(entry.vocabulary);
     for (size_t layer = 0; layer < s_.layers; ++layer) {
       prefix_ = fmt::format("blk.{}.", layer);
       norms();
-      s_.has_delta_net(layer) ? delta_net() : attention();
-      s_.has_experts(layer) ? mixture() : feed_forward("", s_.feed_forward_width);
+      s_.has_delta_net(layer) ? delta_net() : attention(layer);
+      s_.has_experts(layer) ? mixture() : feed_forward("", s_.dense_width(layer));
+      if (s_.per_layer_width > 0) per_layer_branch();
     }
   }
 
-  std::vector<Tensor> fixed;  // in fp32, whatever the quantisation
+  std::vector<Tensor> fixed;  // whose formats do not follow the file's size
   std::vector<Tensor> matrices;
   std::vector<Tensor> experts;
 
@@ -44,7 +46,7 @@ class Outliner {
   }
 
   void norms() {
-    const bool is_gemma = s_.architecture == "gemma3";
+    const bool is_gemma = s_.architecture.starts_with("gemma");
     const bool is_hybrid = s_.architecture.starts_with("qwen35");
     floats("attn_norm.weight", s_.width);
     if (!is_hybrid) floats("ffn_norm.weight", s_.width);
@@ -52,14 +54,35 @@ class Outliner {
     if (is_gemma) floats("post_ffw_norm.weight", s_.width);
   }
 
-  void attention() {
-    const size_t queries = s_.heads * s_.head_dim;
+  void attention(size_t layer) {
+    const auto [kv_heads, head_dim] = s_.key_heads(layer);
+    const size_t queries = s_.heads * head_dim;
+    const bool has_norms = s_.architecture != "llama" && s_.architecture != "qwen2";
     matrix("attn_q", queries, s_.width);
     if (s_.gated_attention) matrix("attn_q_gate", queries, s_.width);
-    for (const char* name : {"attn_k", "attn_v"}) matrix(name, s_.kv_heads * s_.head_dim, s_.width);
     matrix("attn_output", s_.width, queries);
-    if (s_.architecture == "llama" || s_.architecture == "qwen2") return;
-    for (const char* name : {"attn_q_norm.weight", "attn_k_norm.weight"}) floats(name, s_.head_dim);
+    if (has_norms) floats("attn_q_norm.weight", head_dim);
+    if (layer >= s_.storing_layers()) return;
+    for (const char* name : {"attn_k", "attn_v"}) matrix(name, kv_heads * head_dim, s_.width);
+    if (has_norms) floats("attn_k_norm.weight", head_dim);
+  }
+
+  // The large table stays on disk, so its share matters. These are the formats that it has in 4-bit files.
+  void per_layer_tables(size_t vocabulary) {
+    const size_t all_layers = s_.layers * s_.per_layer_width;
+    fixed.push_back({.name = "per_layer_token_embd.weight",
+                     .format = WeightFormat::Q6_K,
+                     .rows = vocabulary,
+                     .columns = all_layers});
+    fixed.push_back(
+        {.name = "per_layer_model_proj.weight", .format = WeightFormat::BF16, .rows = all_layers, .columns = s_.width});
+    floats("per_layer_proj_norm.weight", s_.per_layer_width);
+  }
+
+  void per_layer_branch() {
+    matrix("inp_gate", s_.per_layer_width, s_.width);
+    matrix("proj", s_.width, s_.per_layer_width);
+    floats("post_norm.weight", s_.width);
   }
 
   void delta_net() {
@@ -118,7 +141,8 @@ void share_out(double bytes, std::vector<Tensor>& matrices) {
 
 Checkpoint outline_checkpoint(const CatalogueEntry& entry) {
   Outliner parts(entry);
-  const double bytes = static_cast<double>(entry.size_bytes) - count_weights(parts.fixed) * sizeof(float);
+  auto bytes = static_cast<double>(entry.size_bytes);
+  for (const Tensor& tensor : parts.fixed) bytes -= static_cast<double>(tensor.bytes());
   const double shared = parts.experts.empty() ? bytes : count_weights(parts.matrices) * kBytesPerWeightBesideExperts;
   share_out(shared, parts.matrices);
   share_out(bytes - shared, parts.experts);

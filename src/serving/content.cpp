@@ -8,26 +8,10 @@ namespace {
 
 constexpr std::string_view kSpace = " \t\r\n";
 
-// RFC 4648, in either alphabet. Line breaks and padding may be there or not.
-std::string from_base64(std::string_view text) {
-  std::string bytes;
-  bytes.reserve(text.size() / 4 * 3);
-  unsigned bits = 0;
-  unsigned count = 0;
-  for (const char c : text.substr(0, text.find_last_not_of("= \t\r\n") + 1)) {
-    const int value = c >= 'A' && c <= 'Z'   ? c - 'A'
-                      : c >= 'a' && c <= 'z' ? c - 'a' + 26
-                      : c >= '0' && c <= '9' ? c - '0' + 52
-                      : c == '+' || c == '-' ? 62
-                      : c == '/' || c == '_' ? 63
-                                             : -1;
-    if (value < 0 && kSpace.find(c) != kSpace.npos) continue;
-    if (value < 0) fail("the image is not in base64");
-    bits = bits << 6 | static_cast<unsigned>(value);
-    count += 6;
-    if (count >= 8) bytes += static_cast<char>(bits >> (count -= 8));
-  }
-  return bytes;
+std::string image_from_base64(std::string_view text) {
+  std::optional<std::string> file = from_base64(text);
+  if (!file) fail("the image is not in base64");
+  return std::move(*file);
 }
 
 std::string from_data_url(std::string_view url) {
@@ -36,7 +20,7 @@ std::string from_data_url(std::string_view url) {
   if (!header.starts_with("data:") || !header.ends_with(";base64")) {
     fail("expected a URL such as data:image/jpeg;base64,…. Tovrin neither fetches addresses nor reads files");
   }
-  return from_base64(url.substr(comma + 1));
+  return image_from_base64(url.substr(comma + 1));
 }
 
 std::string add_image_part(const Fields& part, const ServedModel& model, Request& request) {
@@ -53,8 +37,9 @@ std::string add_image_part(const Fields& part, const ServedModel& model, Request
   } else {
     part.refuse(part.required_text("type") == "image" ? "source" : "image_url", "it is missing");
   }
-  return with_subject(
-      part.path(), [&] { return add_image(is_url ? from_data_url(encoded) : from_base64(encoded), model, request); });
+  return with_subject(part.path(), [&] {
+    return add_image(is_url ? from_data_url(encoded) : image_from_base64(encoded), model, request);
+  });
 }
 
 }  // namespace

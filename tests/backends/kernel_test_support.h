@@ -47,6 +47,7 @@ inline std::vector<float> run(const Graph& graph, const Kernel* kernel, size_t t
   const Backend& backend = backend_for(kernel, threads);
   Plan plan = make_plan(graph, backend, {.limits = {tokens, batch_size, batch_size, 1}});
   plan.device.prefers_one_stream = threads % 2 == 0;  // so that any machine tests both layouts
+  plan.device.has_spare_adders = true;
   if (kernel != nullptr) plan.kernels.chosen.insert(plan.kernels.chosen.begin(), *kernel);
   const auto executor = backend.load(graph, plan, {});
   std::vector<PagePool> pools(plan.pools.begin(), plan.pools.end());

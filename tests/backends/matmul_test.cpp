@@ -163,6 +163,34 @@ TEST_P(Linear, StaysInsideItsBuffers) {
 
 INSTANTIATE_TEST_SUITE_P(Table, Linear, testing::ValuesIn(runnable_rows({OpKind::kLinear})), test_name);
 
+class EncoderLinear : public Matmul {};
+
+std::vector<Kernel> rows_for_many_floats() {
+  std::vector<Kernel> rows = runnable_rows({OpKind::kLinear});
+  std::erase_if(rows,
+                [](const Kernel& row) { return row.max_rows != SIZE_MAX || !format_info(*row.format).is_float(); });
+  return rows;
+}
+
+// Inputs far smaller or larger than the weights, with an outlier, are the hard case for the loop with triples.
+TEST_P(EncoderLinear, MatchesTheReferenceAtEverySizeAndScale) {
+  for (size_t rows = 16; rows <= 83; ++rows) {
+    const size_t columns = 1 + rows * 37 % 600;
+    const size_t tokens = 20 + rows % 9;
+    SCOPED_TRACE(fmt::format("{} x {}, {} tokens", rows, columns, tokens));
+    std::vector<float> inputs = random_floats(random, tokens * columns, rows % 2 == 0 ? 1e-6F : 1e6F);
+    if (rows % 3 == 0) inputs[0] *= 1000;
+    Graph graph = graph_for(tokens, inputs, weights(rows, columns));
+    const std::vector<float> expected = run(graph, nullptr, tokens, tokens);
+    graph.is_encoder = true;
+    const std::vector<float> found = run(graph, &kernel, tokens, tokens, 1);
+    expect_close(found, expected, 1e-5F);
+    EXPECT_EQ(run(graph, &kernel, tokens, tokens, 3), found);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Table, EncoderLinear, testing::ValuesIn(rows_for_many_floats()), test_name);
+
 // Each projection must get the input that was prepared for its own format, whichever others share the op.
 TEST(MixedFormats, ShareOneOp) {
   std::mt19937 random(6);

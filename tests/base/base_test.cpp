@@ -7,12 +7,24 @@
 #include "base/half.h"
 #include "base/json.h"
 #include "base/memory.h"
+#include "base/string_utils.h"
 #include "support/support.h"
 
 namespace tovrin::test {
 namespace {
 
 using testing::HasSubstr;
+
+// The first four are from RFC 4648, section 10.
+TEST(Base64, DecodesEitherAlphabetHoweverItIsWrapped) {
+  EXPECT_EQ(from_base64(""), "");
+  EXPECT_EQ(from_base64("Zg=="), "f");
+  EXPECT_EQ(from_base64("Zm9vYmE="), "fooba");
+  EXPECT_EQ(from_base64("Zm9vYmFy"), "foobar");
+  EXPECT_EQ(from_base64("Zm9v\r\nYg\n"), "foob");
+  for (const char* text : {"+/+/", "-_-_"}) EXPECT_EQ(from_base64(text), "\xfb\xff\xbf");
+  for (const char* text : {"Zg==Zg==", "Zm9v!"}) EXPECT_EQ(from_base64(text), std::nullopt);
+}
 
 TEST(Half, WidensAsTheStandardDefines) {
   for (uint32_t bits = 0; bits < 0x7c00; ++bits) {

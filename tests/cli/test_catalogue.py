@@ -13,12 +13,18 @@ GEMMA = "ggml-org/gemma-3-4b-it-GGUF"
 MIXTURE = "qwen3.6-35b-a3b"
 # A twin at full size, with a hole in place of its weights.
 WRITE_HOLLOW_TWIN = """
-import sys, twin
+import random_gguf, struct, sys, twin
 name, path = sys.argv[1:]
 tensors = twin.model_tensors(twin.MODELS[name], 1)
 with open(path, "wb") as out:
-    out.write(twin.header(twin.metadata(name, twin.MODELS[name]), tensors))
-    out.truncate(out.tell() + sum(tensor.size + twin.ALIGNMENT for tensor in tensors))
+    out.write(random_gguf.header(twin.metadata(name, twin.MODELS[name]), tensors))
+    for tensor in tensors:
+        out.seek(-out.tell() % random_gguf.ALIGNMENT, 1)
+        if tensor.name == "rope_freqs.weight":  # which may not be zero
+            out.write(struct.pack("<f", 1) * tensor.dims[0])
+        else:
+            out.seek(tensor.size, 1)
+    out.truncate()
 """
 
 
@@ -110,7 +116,7 @@ def test_the_verdict_turns_at_the_memory_that_is_shown(tovrin):
 
 
 @pytest.mark.parametrize("context", [4096, 32768])
-@pytest.mark.parametrize("name", ["qwen3-0.6b", "qwen2.5-1.5b", "gemma-3-4b", "qwen3.5-4b", MIXTURE])
+@pytest.mark.parametrize("name", ["qwen3-0.6b", "qwen2.5-1.5b", "gemma-3-4b", "gemma-4-e2b", "qwen3.5-4b", MIXTURE])
 def test_the_estimate_is_the_plan_for_a_file_of_that_shape(tovrin, tmp_path, name, context):
     path = tmp_path / "hollow.gguf"
     subprocess.run([sys.executable, "-c", WRITE_HOLLOW_TWIN, name, path], cwd=ROOT / "tools", check=True)

@@ -99,7 +99,8 @@ class CpuBackend final : public Backend {
                  .memory_bytes = host_memory_budget(),
                  .threads = threads,
                  .cpus = cpus_for_threads(threads, allowed_cpus()),
-                 .prefers_one_stream = cpu_prefers_one_stream()} {
+                 .prefers_one_stream = cpu_is_zen5_or_later(),
+                 .has_spare_adders = cpu_is_zen5_or_later()} {
     for (const InstructionSet& set : sets) profile_.features |= set.needs;
   }
 

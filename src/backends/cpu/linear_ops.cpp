@@ -21,7 +21,9 @@ struct SharedInputs {
       size_t first = 0;
       while (graph.matrices[projections[first].matrix].format != matrix.format) ++first;
       is_first_user[i] = first == i;
-      const size_t input_bytes = portable_kernels(matrix.format).input_bytes(tokens, matrix.columns);
+      size_t input_bytes = portable_kernels(matrix.format).input_bytes(tokens, matrix.columns);
+      if (graph.is_encoder && format_info(matrix.format).is_float())
+        input_bytes = std::max(input_bytes, TripleChunk::input_bytes(tokens, matrix.columns));
       inputs[i] = first < i ? inputs[first] : MatmulInput{carver.take<std::byte>(input_bytes), tokens, matrix.columns};
     }
     bytes = carver.bytes();

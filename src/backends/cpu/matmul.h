@@ -30,6 +30,19 @@ struct MatmulInput {
   size_t columns;
 };
 
+// A part of one such row, for loops/triple_product.h.
+struct alignas(64) TripleChunk {
+  static constexpr size_t kColumns = 192;
+
+  [[gnu::always_inline]] static size_t input_bytes(size_t tokens, size_t columns) {
+    return (columns + kColumns - 1) / kColumns * tokens * sizeof(TripleChunk);
+  }
+
+  float values[kColumns];  // divided by `length`
+  float length;
+  float pair_sum;
+};
+
 struct MatmulTask {
   const std::byte* tiles;
   size_t tile_stride;  // in bytes
@@ -49,6 +62,10 @@ struct FormatKernels {
   void (*multiply_few)(const MatmulTask& task);
   void (*multiply_many)(const MatmulTask& task);
   bool gains_from_one_stream = false;
+
+  // With spare adders these are faster for many tokens, but slower for few, and their bits differ. So they suit only an
+  // encoder, whose steps are all large.
+  const FormatKernels* in_triples = nullptr;
 };
 
 }  // namespace tovrin::cpu

@@ -14,12 +14,17 @@ namespace tovrin::cpu {
 // The routines that a plan chose, by op and format. Each has one for each range of rows, which makes two or so.
 class RoutineIndex {
  public:
-  RoutineIndex(const KernelChoices& choices, std::span<const Routine> table) {
+  RoutineIndex(const KernelChoices& choices, std::span<const Routine> table, bool prefers_triples) {
     for (const FormatInfo& info : weight_formats()) formats_ = std::max(formats_, column(info.format) + 1);
     ranges_.resize(std::variant_size_v<Op::Action> * formats_);
     for (const Kernel& row : choices.chosen) {
+      Routine routine = table[row.id];
+      if (prefers_triples && routine.format != nullptr && routine.format->in_triples != nullptr) {
+        routine.format = routine.format->in_triples;
+        routine.multiply = routine.format->multiply_many;
+      }
       const auto add = [&](std::optional<WeightFormat> format) {
-        if (row.handles(row.op, format, 1)) ranges_[place(row.op, format)].push_back({row.max_rows, table[row.id]});
+        if (row.handles(row.op, format, 1)) ranges_[place(row.op, format)].push_back({row.max_rows, routine});
       };
       add(std::nullopt);
       for (const FormatInfo& info : weight_formats()) add(info.format);

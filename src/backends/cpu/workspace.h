@@ -42,7 +42,7 @@ struct Workspace {
             ScratchSize scratch_size, const Progress& progress, const Notify& notify)
       : graph(model_graph),
         plan(model_plan),
-        routines(plan.kernels, table),
+        routines(plan.kernels, table, graph.is_encoder && plan.device.has_spare_adders),
         threads(plan.device.threads, plan.device.cpus),
         memory(graph, plan, backend),
         pack(plan.pack ? std::make_unique<ExpertPack>(graph.matrices, plan, threads, progress, notify) : nullptr),

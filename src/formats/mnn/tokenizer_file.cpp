@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "base/file.h"
+#include "base/string_utils.h"
 #include "formats/gguf/gguf_pre_tokenizers.h"
 #include "formats/locate.h"
 #include "formats/reader_support.h"
@@ -60,20 +61,9 @@ class Lines {
   }
 
   std::string from_base64(std::string_view digits) const {
-    constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    std::string bytes;
-    size_t bits = 0;
-    size_t count = 0;
-    for (const char digit : digits.substr(0, digits.find('='))) {
-      const size_t value = kDigits.find(digit);
-      if (value == std::string_view::npos) fail_here("a token in base64");
-      bits = bits << 6 | value;
-      count += 6;
-      if (count < 8) continue;
-      count -= 8;
-      bytes += static_cast<char>(bits >> count);
-    }
-    return bytes;
+    std::optional<std::string> bytes = tovrin::from_base64(digits);
+    if (!bytes) fail_here("a token in base64");
+    return std::move(*bytes);
   }
 
   [[noreturn]] void fail_here(std::string_view expected) const {

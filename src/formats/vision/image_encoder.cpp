@@ -42,10 +42,7 @@ std::vector<fs::path> mmproj_files(const fs::path& model) {
   std::vector<fs::path> files =
       list_folder(is_directory(model, ignored) ? model : absolute(model).parent_path(), ignored);
   const auto name_of = [](const fs::path& file) { return to_lower(file.filename().string()); };
-  std::erase_if(files, [&](const fs::path& file) {
-    const std::string name = name_of(file);
-    return !name.ends_with(".gguf") || name.starts_with("._") || name.find("mmproj") == std::string::npos;
-  });
+  std::erase_if(files, [&](const fs::path& file) { return gguf_role(name_of(file)) != GgufRole::kImageEncoder; });
   std::ranges::stable_sort(files, std::greater(), [&](const fs::path& file) {
     const std::string name = replaced(name_of(file), "mmproj-", "");
     const std::string wanted = name_of(model);

@@ -11,12 +11,11 @@ namespace tovrin::cpu {
 
 class KernelComparison::ProductCase {
  public:
-  ProductCase(const KernelComparison& comparison, WeightFormat format)
+  ProductCase(const KernelComparison& comparison, const FormatKernels& tested)
       : trial_(comparison.tested_, comparison.memory_),
         thorough_(comparison.thorough_),
-        info_(format_info(format)),
-        tested_(*std::ranges::find(std::span(comparison.tested_.formats, comparison.tested_.format_count), format,
-                                   &FormatKernels::format)),
+        info_(format_info(tested.format)),
+        tested_(tested),
         columns_(kChunkColumns + (info_.is_float() ? 11 : info_.block_weights)),
         tokens_(thorough_ ? kMostTokens : 9),
         tile_bytes_(kTileRows * info_.row_bytes(columns_)),
@@ -167,6 +166,11 @@ class KernelComparison::ProductCase {
   std::array<float, kMostTokens> input_lengths_{};
 };
 
-std::optional<Mismatch> KernelComparison::products(WeightFormat format) { return ProductCase(*this, format).run(); }
+std::optional<Mismatch> KernelComparison::products(WeightFormat format) {
+  const FormatKernels& kernels =
+      *std::ranges::find(std::span(tested_.formats, tested_.format_count), format, &FormatKernels::format);
+  const std::optional<Mismatch> mismatch = ProductCase(*this, kernels).run();
+  return mismatch || kernels.in_triples == nullptr ? mismatch : ProductCase(*this, *kernels.in_triples).run();
+}
 
 }  // namespace tovrin::cpu

@@ -2,10 +2,17 @@
 
 #include "backends/cpu/formats/format_list.h"
 #include "backends/cpu/loops/cell_panels.h"
-#include "backends/cpu/loops/float_product.h"
 #include "backends/cpu/loops/quantized_product.h"
+#include "backends/cpu/loops/triple_product.h"
 
 namespace tovrin::cpu {
+
+template <class Simd, WeightFormat kFormat>
+consteval FormatKernels float_kernels() {
+  FormatKernels kernels = FloatLoops<Simd, kFormat>::kKernels;
+  if constexpr (Simd::kLanes == kTileRows) kernels.in_triples = &TripleLoops<Simd, kFormat>::kKernels;
+  return kernels;
+}
 
 template <class Simd, class PanelSimd, class Format>
 consteval FormatKernels quantized_kernels() {
@@ -29,9 +36,9 @@ struct AllFormats;
 template <class Simd, class PanelSimd, class... Quantized>
 struct AllFormats<Simd, PanelSimd, FormatList<Quantized...>> {
   static constexpr FormatKernels kFormats[] = {
-      FloatLoops<Simd, WeightFormat::F32>::kKernels,
-      FloatLoops<Simd, WeightFormat::F16>::kKernels,
-      FloatLoops<Simd, WeightFormat::BF16>::kKernels,
+      float_kernels<Simd, WeightFormat::F32>(),
+      float_kernels<Simd, WeightFormat::F16>(),
+      float_kernels<Simd, WeightFormat::BF16>(),
       quantized_kernels<Simd, PanelSimd, Quantized>()...,
   };
   static constexpr size_t kCount = sizeof kFormats / sizeof kFormats[0];
