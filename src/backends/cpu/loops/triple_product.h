@@ -96,6 +96,9 @@ struct TripleLoops {
   template <size_t kTokens>
   [[gnu::noinline]] static void multiply_panel(const Panel& panel, size_t count, const TripleChunk* inputs, bool resume,
                                                float* out) {
+    // The next tokens' inputs are fetched in the course of the loop.
+    constexpr size_t kPrefetchStep = kTokens * sizeof(TripleChunk) / (2 * kColumns / 3);
+    const auto* next = reinterpret_cast<const std::byte*>(inputs + kTokens);
     Floats sums[kTokens][kTiles] = {};
     const auto for_each_sum = [&](const auto& use) TOVRIN_INLINE_LAMBDA {
       TOVRIN_UNROLL
@@ -106,7 +109,9 @@ struct TripleLoops {
     };
     for (size_t group = 0; group < count; group += kGroupColumns) {
       TOVRIN_NO_UNROLL
-      for (size_t first = group; first < group + kApart; ++first) {
+      for (size_t first = group; first < group + kApart; ++first, next += 2 * kPrefetchStep) {
+        __builtin_prefetch(next);
+        __builtin_prefetch(next + kPrefetchStep);
         const auto x = [&](size_t t, size_t i)
                            TOVRIN_INLINE_LAMBDA { return V::splat(inputs[t].values[first + i * kApart]); };
         const auto w = [&](size_t tile, size_t i)
