@@ -126,7 +126,6 @@ ModelLocation locate_model(const fs::path& path, const SideFiles& side_files) {
   return location;
 }
 
-// In the hub's cache a folder is models--ORG--NAME/snapshots/COMMIT.
 GgufRole gguf_role(std::string_view path) {
   const std::string lower = to_lower(path);
   const std::string_view name = std::string_view(lower).substr(lower.rfind('/') + 1);
@@ -135,6 +134,7 @@ GgufRole gguf_role(std::string_view path) {
   return name.starts_with("mtp-") ? GgufRole::kOther : GgufRole::kModel;
 }
 
+// In the hub's cache a folder is models--ORG--NAME/snapshots/COMMIT.
 std::string folder_name(const fs::path& folder) {
   std::error_code ignored;
   const fs::path full = fs::canonical(folder, ignored);
