@@ -58,7 +58,7 @@ class Gguf : public testing::Test {
 
   std::string error(const std::string& bytes) const {
     const std::string message = error_at(folder.write("model.gguf", bytes));
-    EXPECT_THAT(message, HasSubstr("model.gguf"));
+    EXPECT_THAT(message, testing::HasSubstr("model.gguf"));
     return message;
   }
 
