@@ -111,7 +111,8 @@ class Fitter {
 };
 
 // llama.cpp computes with vectors, routers and convolutions in F32 only. The others are ordinary products.
-WeightFormat precise_format(std::string_view name, const Tensor& tensor) {
+WeightFormat precise_format(const Recipe& recipe, std::string_view name, const Tensor& tensor) {
+  if (recipe.format == WeightFormat::F32) return recipe.format;
   const bool is_product = name.ends_with(".ssm_alpha.weight") || name.ends_with(".ssm_beta.weight") ||
                           name.starts_with("per_layer_model_proj");
   return is_product && format_info(tensor.format).is_float() ? tensor.format : WeightFormat::F32;
@@ -147,7 +148,8 @@ RecipeCounts apply_recipe(Checkpoint& checkpoint, const Recipe& recipe) {
   RecipeCounts counts;
   for (const auto& [name, tensor] : checkpoint.tensors) {
     const bool is_precise = tensor.rows == 1 || needs_precision(name);
-    const WeightFormat wanted = is_precise ? precise_format(name, tensor) : wanted_format(recipe, checkpoint, name);
+    const WeightFormat wanted =
+        is_precise ? precise_format(recipe, name, tensor) : wanted_format(recipe, checkpoint, name);
     const WeightFormat format = format_that_fits(wanted, tensor.columns);
     if (format != wanted) ++counts.fallbacks;
     if (format == tensor.format) continue;

@@ -79,6 +79,11 @@ def test_quantising_at_load_gives_the_files_bits(tovrin, twin, out, logits_of, f
     assert logits_of(out).tobytes() == logits_of(model, "--quantize", name).tobytes()
 
 
+def test_f32_leaves_no_narrower_float(tovrin, models, out, formats_in):
+    tovrin("quantize", models / "gemma4", out, "F32")
+    assert set(formats_in(out).values()) == {"F32"}
+
+
 def test_the_mix_and_its_fallbacks(tovrin, twin, out, formats_in):
     model = twin("tinyllama-1.1b", format="F16", layers=8, **SMALL | {"ffn": 96, "heads": 1, "head-size": 40})
     assert "larger format is used for 16 " in tovrin("quantize", model, out, "Q4_K_M").stderr

@@ -151,6 +151,27 @@ TEST_F(GgufWriting, NamesWhatGgufCannotState) {
   EXPECT_THAT(error_of([&] { write(); }), testing::HasSubstr("RoPE scaling"));
 }
 
+TEST_F(GgufWriting, StatesThatGemma4HasNoSoftCap) {
+  open("gemma4moe");
+  const std::filesystem::path path = write();
+  EXPECT_EQ(GgufFile(path).find<double>("gemma4.final_logit_softcapping"), 0.0);
+  EXPECT_EQ(open_checkpoint(path).settings.logit_softcap, 0);
+}
+
+TEST_F(GgufWriting, SaysWhenLlamaCppWouldBorrowTheWrongCache) {
+  const auto is_noted = [&](std::vector<size_t> windows) {
+    open("gemma4");  // whose last three layers borrow
+    model_.settings.windows = std::move(windows);
+    write();
+    return warnings_.find("order of sliding and full layers") != std::string::npos;
+  };
+  EXPECT_FALSE(is_noted({8, 0, 8, 0, 8, 8, 0}));
+  EXPECT_FALSE(is_noted({8, 8, 0, 0, 0, 0, 0}));
+  EXPECT_TRUE(is_noted({8, 8, 0, 0, 8, 0, 0}));
+  EXPECT_TRUE(is_noted({8, 0, 0, 8, 8, 8, 0}));
+  EXPECT_TRUE(is_noted({0, 0, 0, 0, 0, 0, 0}));
+}
+
 TEST_F(GgufWriting, GivesHuggingFacesIdsOrSaysThatItCannot) {
   const std::set<std::string> refused{"digits_after_bytes", "prefix_space", "behaviors", "oniguruma"};
   const Json data = tokenizer_data("cases.json");

@@ -11,6 +11,7 @@ from pydoc_data.topics import topics
 import gguf
 import numpy as np
 import pytest
+from safetensors.torch import load_file, save_file
 
 PROGRAMS = ("llama-quantize", "llama-perplexity", "llama-debug")
 pytestmark = pytest.mark.skipif(not all(map(shutil.which, PROGRAMS)), reason=f"needs {', '.join(PROGRAMS)}")
@@ -53,6 +54,20 @@ def write_twin(name: str, path: Path) -> Path:
     return path
 
 
+def with_layers_swapped(source: Path, folder: Path, a: int, b: int) -> Path:
+    shutil.copytree(source, folder)
+    config = json.loads((folder / "config.json").read_text())
+    kinds = config["layer_types"]
+    kinds[a], kinds[b] = kinds[b], kinds[a]
+    (folder / "config.json").write_text(json.dumps(config))
+    tensors = load_file(source / "model.safetensors")
+    moved = {
+        re.sub(rf"layers\.({a}|{b})\.", lambda m: f"layers.{a + b - int(m[1])}.", k): t for k, t in tensors.items()
+    }
+    save_file(moved, folder / "model.safetensors")
+    return folder
+
+
 def tensors_of(path: Path) -> dict[str, tuple[str, np.ndarray]]:
     tensors = gguf.GGUFReader(path).tensors
     return {t.name: (t.tensor_type.name, gguf.dequantize(t.data, t.tensor_type)) for t in tensors}
@@ -62,6 +77,9 @@ def tensors_of(path: Path) -> dict[str, tuple[str, np.ndarray]]:
 @pytest.mark.parametrize("name", [*FOLDERS, *TWINS])
 def test_llama_cpp_gives_the_sources_ids_and_logits(tovrin, our_logits, tmp_path, name):
     source = write_twin(name, tmp_path / "twin.gguf") if name in TWINS else ROOT / "tests/data" / name
+    if name == "models/gemma4":  # whose order of layers llama.cpp cannot run
+        assert "only Tovrin" in tovrin("quantize", source, tmp_path / "out.gguf", "F32").stderr
+        source = with_layers_swapped(source, tmp_path / "source", 2, 3)
     tovrin("quantize", source, tmp_path / "out.gguf", "F32")
     # That vocabulary lacks some bytes. Both engines drop them, but only Tovrin merges across the gap.
     prompt = PROMPT.encode("ascii", "ignore").decode() if name == "mnn/llama-2.9.6" else PROMPT

@@ -174,6 +174,18 @@ bool llama_cpp_loads_bias(std::string_view name, std::string_view architecture) 
          part == "attn_k.bias" || part == "attn_v.bias";
 }
 
+// llama.cpp needs a window and two layers with a cache. It takes the last of those for full, and the one before it for
+// sliding, whatever they are.
+bool llama_cpp_knows_gemma4_layers(const ModelSettings& s) {
+  const auto slides = [&](size_t layer) { return s.windows.at(layer) > 0; };
+  const size_t storing = s.storing_layers();
+  if (storing < 2 || s.windows.empty() || std::ranges::max(s.windows) == 0) return false;
+  for (size_t layer = storing; layer < s.layers; ++layer) {
+    if (slides(storing - 1) || (slides(layer) && !slides(storing - 2))) return false;
+  }
+  return true;
+}
+
 // What the file states and Tovrin runs, but llama.cpp refuses or ignores. No published model has any of it.
 std::optional<std::string> feature_beyond_llama_cpp(const Checkpoint& checkpoint) {
   const ModelSettings& s = checkpoint.settings;
@@ -188,6 +200,7 @@ std::optional<std::string> feature_beyond_llama_cpp(const Checkpoint& checkpoint
   if (s.architecture == "gemma3" && !is_nearly_one(s.rope.magnitude / yarn_magnitude(s.rope.yarn.factor))) {
     return "an attention factor in only some layers";
   }
+  if (s.architecture == "gemma4" && !llama_cpp_knows_gemma4_layers(s)) return "this order of sliding and full layers";
   return std::nullopt;
 }
 
@@ -207,7 +220,9 @@ void add_settings_keys(Checkpoint& checkpoint, GgufKeys& keys, const Notify& war
   model.add("attention.key_length", settings.head_dim);
   model.add("attention.value_length", settings.head_dim);
   model.add("attention.layer_norm_rms_epsilon", settings.norm_epsilon);
-  if (settings.logit_softcap > 0) model.add("final_logit_softcapping", settings.logit_softcap);
+  // Without this key, llama.cpp caps Gemma 4's logits at 30.
+  if (settings.logit_softcap > 0 || settings.architecture == "gemma4")
+    model.add("final_logit_softcapping", settings.logit_softcap);
   add_rope(checkpoint, model, warn);
   add_windows(settings, model, warn);
   if (settings.experts.count > 0) add_experts(settings, model);
