@@ -13,16 +13,25 @@ endfunction()
 foreach(name base quant tokenizer jinja chat sampling grammar image formats hub state backends engine api)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
   tovrin_test_program(${name} tovrin_${name} ${sources})
-  add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
+  if(NOT name STREQUAL "backends")
+    add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
+  endif()
 endforeach()
 target_link_libraries(backends_test PRIVATE tovrin_plan)  # an executor needs a plan
 target_link_libraries(grammar_test PRIVATE tovrin_formats)  # for a vocabulary
 
-# The longest by far, so it runs in two halves.
-add_test(NAME backends_rest COMMAND backends_test --gtest_brief=1)
-set_property(TEST backends APPEND PROPERTY ENVIRONMENT GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX=0)
-set_property(TEST backends_rest PROPERTY ENVIRONMENT RC_PARAMS=seed=1 GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX=1)
+# The longest by far, so it runs in parts. QEMU 7.2 keeps 0.3 MB for every thread that has ended, which would come to
+# over 12 GB for each of two parts.
+set(parts 2)
+if(CMAKE_CROSSCOMPILING)
+  set(parts 32)
+endif()
+foreach(part RANGE 1 ${parts})
+  math(EXPR index "${part} - 1")
+  add_test(NAME backends_${part} COMMAND backends_test --gtest_brief=1)
+  set_property(TEST backends_${part} PROPERTY ENVIRONMENT RC_PARAMS=seed=1 GTEST_TOTAL_SHARDS=${parts} GTEST_SHARD_INDEX=${index})
+endforeach()
 
 # Needs a Vulkan or an OpenCL device, so ./dev runs it, and ctest does not.
 if(TOVRIN_VULKAN OR TOVRIN_OPENCL)
