@@ -1,0 +1,7 @@
+#include "base/heap.h"
+
+namespace tovrin {
+
+void share_one_heap() {}
+
+}  // namespace tovrin
