@@ -9,29 +9,29 @@ function(tovrin_test_program name library)
                                              $<TARGET_NAME_IF_EXISTS:rapidcheck>)
 endfunction()
 
+# The longest by far, so it runs in parts. QEMU 7.2 keeps 0.3 MB for every thread that has ended, which would come to
+# over 12 GB for each of two parts.
+set(backends_parts 2)
+if(CMAKE_CROSSCOMPILING)
+  set(backends_parts 32)
+endif()
+
 # One program for each folder of tests, named after the library that it tests.
 foreach(name base quant tokenizer jinja chat sampling grammar image formats hub state backends engine api)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
   tovrin_test_program(${name} tovrin_${name} ${sources})
-  if(NOT name STREQUAL "backends")
-    add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
-    set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
+  if(NOT DEFINED ${name}_parts)
+    set(${name}_parts 1)
   endif()
+  foreach(part RANGE 1 ${${name}_parts})
+    math(EXPR index "${part} - 1")
+    add_test(NAME ${name}_${part} COMMAND ${name}_test --gtest_brief=1)
+    set_property(TEST ${name}_${part}
+                 PROPERTY ENVIRONMENT RC_PARAMS=seed=1 GTEST_TOTAL_SHARDS=${${name}_parts} GTEST_SHARD_INDEX=${index})
+  endforeach()
 endforeach()
 target_link_libraries(backends_test PRIVATE tovrin_plan)  # an executor needs a plan
 target_link_libraries(grammar_test PRIVATE tovrin_formats)  # for a vocabulary
-
-# The longest by far, so it runs in parts. QEMU 7.2 keeps 0.3 MB for every thread that has ended, which would come to
-# over 12 GB for each of two parts.
-set(parts 2)
-if(CMAKE_CROSSCOMPILING)
-  set(parts 32)
-endif()
-foreach(part RANGE 1 ${parts})
-  math(EXPR index "${part} - 1")
-  add_test(NAME backends_${part} COMMAND backends_test --gtest_brief=1)
-  set_property(TEST backends_${part} PROPERTY ENVIRONMENT RC_PARAMS=seed=1 GTEST_TOTAL_SHARDS=${parts} GTEST_SHARD_INDEX=${index})
-endforeach()
 
 # Needs a Vulkan or an OpenCL device, so ./dev runs it, and ctest does not.
 if(TOVRIN_VULKAN OR TOVRIN_OPENCL)

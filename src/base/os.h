@@ -20,6 +20,11 @@ std::string cpu_name();
 size_t first_cpu_of_core(size_t cpu);
 uint64_t memory_bytes();
 
+// glibc spreads threads over up to eight heaps a core, and each comes to keep as much as its largest request took.
+// With a thread for each connection, a server then keeps growing. This is a program's choice, not a library's, and
+// is made before its threads start. It does nothing with other C libraries.
+void share_one_heap();
+
 // Those that can fail set errno.
 bool may_write(const std::filesystem::path& path);
 std::FILE* open_stream(const std::filesystem::path& path, const char* mode);

@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "base/environment.h"
-#include "base/heap.h"
+#include "base/os.h"
 #include "base/termination.h"
 #include "cli/commands/runner.h"
 #include "cli/generation_flags.h"
@@ -193,7 +193,7 @@ void terminate_after_input(size_t drain_seconds) {
 }
 
 void serve(ServeFlags& flags, Console& console) {
-  share_one_heap();
+  os::share_one_heap();
   if (flags.model.name.empty() && !flags.speculation.draft_model.empty()) {
     throw UsageError("--model-draft needs a model to guess for");
   }

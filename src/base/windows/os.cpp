@@ -77,6 +77,8 @@ uint64_t memory_bytes() {
   return std::min(status.ullAvailPhys, status.ullAvailPageFile);
 }
 
+void share_one_heap() {}
+
 bool may_write(const std::filesystem::path& path) { return ::_waccess(path.c_str(), W_OK) == 0; }
 
 // msvcrt.dll, which Debian's MinGW uses, knows no "x".

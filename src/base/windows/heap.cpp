@@ -1,7 +1,0 @@
-#include "base/heap.h"
-
-namespace tovrin {
-
-void share_one_heap() {}
-
-}  // namespace tovrin
