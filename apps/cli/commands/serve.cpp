@@ -150,6 +150,13 @@ void serve_until_signal(const ServeFlags& flags, Console& console) {
   const std::string host = flags.host.find(':') == std::string::npos ? flags.host : fmt::format("[{}]", flags.host);
   console.clear_progress();
   service.open(std::move(store));
+  const auto wait_for_requests = [&](seconds longest, const auto& each_tick) {
+    const auto deadline = std::chrono::steady_clock::now() + longest;
+    while (service.active_requests() > 0 && std::chrono::steady_clock::now() < deadline) {
+      std::this_thread::sleep_for(kTick);
+      each_tick();
+    }
+  };
   try {
     write_stream(Stream::kOutput, fmt::format("listening on http://{}:{}\n", host, http.port()));
     while (!is_termination_pending()) {
@@ -161,14 +168,12 @@ void serve_until_signal(const ServeFlags& flags, Console& console) {
       }
     }
     service.drain();
-    const auto deadline = std::chrono::steady_clock::now() + seconds(flags.drain_seconds);
-    while (service.active_requests() > 0 && std::chrono::steady_clock::now() < deadline) {
-      std::this_thread::sleep_for(kTick);
-      console.interrupts().check();
-    }
+    wait_for_requests(seconds(flags.drain_seconds), [&] { console.interrupts().check(); });
     throw Cancelled();
   } catch (...) {
     service.abort();  // The listener is about to wait for its handlers.
+    // Once stopped, httplib starts no stream, even one whose headers it has sent. So each gives its error first.
+    wait_for_requests(seconds(1), [] {});
     throw;
   }
 }
